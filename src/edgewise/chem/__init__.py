@@ -1,0 +1,1 @@
+"""Molecules: tables, graphs, the workflow and pictures."""

@@ -1,0 +1,1 @@
+"""Targets, instances, edges, masking and explanations."""

@@ -1,0 +1,64 @@
+"""Writing files so that a failure leaves what was there before."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edgewise.core.errors import StorageError
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, which takes the place of `path` if the block succeeds."""
+    with atomic_folder(path.parent) as scratch:
+        _refuse_folder(path)
+        yield scratch / path.name
+
+
+@contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder whose files all move into `folder` if the block succeeds.
+
+    Other files in `folder` are left alone.
+    """
+    created = not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(prefix=".edgewise-", dir=folder))
+    except OSError as error:
+        raise StorageError(f"Cannot write in {folder}: {error.strerror}. Choose another place.") from error
+    try:
+        yield scratch
+        _publish(scratch, folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        if created and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def _publish(scratch: Path, folder: Path) -> None:
+    names = [file.name for file in scratch.iterdir()]
+    earlier = Path(tempfile.mkdtemp(dir=scratch))
+    for name in names:
+        _refuse_folder(folder / name)
+        with (scratch / name).open("rb+") as file:
+            os.fsync(file.fileno())
+        # One rename is atomic. Several are not, so they need something to go back to.
+        if len(names) > 1 and (folder / name).exists():
+            shutil.copy2(folder / name, earlier / name)
+    try:
+        for name in names:
+            (scratch / name).replace(folder / name)
+    except BaseException:
+        for name in names:
+            if (earlier / name).exists():
+                (earlier / name).replace(folder / name)
+        raise
+
+
+def _refuse_folder(path: Path) -> None:
+    if path.is_dir():
+        raise StorageError(f"Cannot write {path}: it is a folder. Choose another name.")

@@ -1,0 +1,1 @@
+"""Scorers, samplers, objectives and the training loop."""

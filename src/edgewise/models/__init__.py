@@ -1,0 +1,1 @@
+"""Reference encoders and heads, and their training."""
