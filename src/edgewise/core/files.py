@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,6 +37,11 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
         if created and not any(folder.iterdir()):
             folder.rmdir()
+
+
+def refuse_overwriting(outputs: Iterable[Path], kept: Iterable[Path]) -> None:
+    for path in {path.resolve() for path in outputs} & {path.resolve() for path in kept}:
+        raise StorageError(f"The output would overwrite {path}, which is needed. Choose another --out.")
 
 
 def _publish(scratch: Path, folder: Path) -> None:

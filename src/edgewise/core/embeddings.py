@@ -1,0 +1,53 @@
+"""Finding node and graph embeddings inside a model that returns neither."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import MessagePassing
+
+from edgewise.core.errors import ModelError
+
+
+class Tap:
+    """Records, during one pass, what the message-passing layers (or a named module) put out."""
+
+    def __init__(self, model: nn.Module, place: str | None, node_count: int, graph_count: int) -> None:
+        self.model = model
+        self.place = place
+        self.node_count = node_count
+        self.graph_count = graph_count
+        self.states: list[Tensor] = []
+        self.pooled: Tensor | None = None  # the first input with a row per graph after the last node states
+
+    @contextmanager
+    def attached(self) -> Iterator[None]:
+        with ExitStack() as hooks:
+            for name, module in self.model.named_modules():
+                hooks.enter_context(module.register_forward_pre_hook(self._see_input))
+                if name == self.place or (self.place is None and isinstance(module, MessagePassing)):
+                    hooks.enter_context(module.register_forward_hook(self._see_states))
+            yield
+
+    def node_states(self, returned: Tensor | None) -> Tensor:
+        """What was recorded, side by side, with the model's own output if that has a row per node."""
+        states = self.states if self.place or returned is None else [*self.states, returned]
+        if not states:
+            where = f"Module {self.place!r} gave no" if self.place else "No message-passing layer gave"
+            raise ModelError(
+                f"{where} output with a row per node. Name a module that returns node embeddings, "
+                "as in Target(model, embeddings='conv2'), or use Occlusion, which needs none."
+            )
+        return torch.cat(states, dim=1)
+
+    def _see_states(self, module: nn.Module, inputs: tuple, output: object) -> None:
+        states = output[0] if isinstance(output, tuple) else output
+        if isinstance(states, Tensor) and states.dim() >= 2 and len(states) == self.node_count:
+            self.states.append(states.flatten(1).clone())  # an in-place activation may follow
+            self.pooled = None
+
+    def _see_input(self, module: nn.Module, inputs: tuple) -> None:
+        given = inputs[0] if inputs else None
+        if self.pooled is None and isinstance(given, Tensor) and given.shape[:-1] == (self.graph_count,):
+            self.pooled = given.clone()

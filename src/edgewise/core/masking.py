@@ -1,0 +1,118 @@
+"""Scaling and replacing messages."""
+
+import inspect
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch_geometric.nn import MessagePassing
+from torch_geometric.nn.aggr import MeanAggregation, SumAggregation
+
+from edgewise.core.errors import InputError
+from edgewise.core.messages import MessageEditor, along_edges
+
+
+class Scaling(MessageEditor):
+    """Multiplies each message by its edge's weight, in every layer.
+
+    Degrees, attention and means are normalised again, so that a weight of 0 acts like deletion.
+    """
+
+    def __init__(self, model: nn.Module, edge_index: Tensor, weights: Tensor) -> None:
+        super().__init__(model, edge_index)
+        self.weights = weights
+        self._weighted: set[nn.Module] = set()  # modules whose current call already has the weights
+        self._improved = {module for module in self.names if getattr(module, "improved", False)}
+
+    def hook(self, module: MessagePassing, hooks: ExitStack) -> None:
+        super().hook(module, hooks)
+        hooks.enter_context(module.register_edge_update_forward_hook(self._weigh_attention))
+        hooks.enter_context(module.register_forward_hook(lambda module, *_: self._weighted.discard(module)))
+        if isinstance(module.aggr_module, SumAggregation) and _takes_edge_weight(type(module)):
+            hooks.enter_context(module.register_forward_pre_hook(self._weigh_input, with_kwargs=True))
+
+    def edit(self, module: MessagePassing, edges: Tensor, messages: Tensor) -> Tensor:
+        if module in self._weighted:
+            return messages
+        weights = self.per_message(module, edges, self.weights)
+        if isinstance(module.aggr_module, MeanAggregation):
+            receivers = _receivers(module, edges)
+            weights = _normalise(weights, receivers) * receivers.bincount()[receivers]
+        return messages * along_edges(weights, module, messages)
+
+    def _weigh_input(self, module: MessagePassing, args: tuple, kwargs: dict) -> tuple[tuple, dict]:
+        """Layers such as GCN take degrees before they pass messages, so they need the weights first."""
+        call = inspect.signature(module.forward).bind(*args, **kwargs)
+        weights = self.per_message(module, call.arguments["edge_index"], self.weights)
+        if weights.requires_grad:  # the slope of degree^−½ is infinite at a node that lost every edge
+            weights.register_hook(lambda slope: None if slope is None else slope.nan_to_num(0, 0, 0))
+        given = call.arguments.get("edge_weight")
+        if module in self._improved:  # GCNConv doubles its loops only when it is given weights
+            module.improved = given is not None
+        call.arguments["edge_weight"] = weights if given is None else given * weights.view_as(given)
+        self._weighted.add(module)
+        return call.args, call.kwargs
+
+    def _weigh_attention(self, module: MessagePassing, inputs: tuple, attention: object) -> object:
+        edges = inputs[0]
+        if module in self._weighted or not isinstance(attention, Tensor):
+            return attention
+        weights = self.per_message(module, edges, self.weights)
+        receivers = _receivers(module, edges)
+        if len(attention) != len(weights) or not _is_softmax(attention, receivers):
+            return attention
+        self._weighted.add(module)
+        return _normalise(attention * weights.view(-1, *[1] * (attention.dim() - 1)), receivers)
+
+
+class Replacing(MessageEditor):
+    """In layer l, message ← gate × message + (1 − gate) × baseline. Normalisation stays as it was."""
+
+    def __init__(self, model: nn.Module, edge_index: Tensor, gates: Tensor, baselines: Sequence[Tensor]):
+        super().__init__(model, edge_index)
+        self.gates = gates
+        self.baselines = baselines
+
+    def edit(self, module: MessagePassing, edges: Tensor, messages: Tensor) -> Tensor:
+        layer = len(self.layers)
+        if layer >= min(len(self.gates), len(self.baselines)):
+            return messages  # reported once all layers are counted
+        gates = along_edges(self.per_message(module, edges, self.gates[layer]), module, messages)
+        return gates * messages + (1 - gates) * self.baselines[layer]
+
+    def check_reached(self) -> None:
+        super().check_reached()
+        if not len(self.layers) == len(self.gates) == len(self.baselines):
+            raise InputError(
+                f"The model has {len(self.layers)} layers, but there are gates for {len(self.gates)} "
+                f"and baselines for {len(self.baselines)}. Give one of each for every layer."
+            )
+
+
+@cache
+def _takes_edge_weight(layer: type[MessagePassing]) -> bool:
+    # What `edge_weight` means is known only in PyG's own layers.
+    parameters = inspect.signature(layer.forward).parameters
+    return layer.forward.__module__.startswith("torch_geometric.") and {"edge_index", "edge_weight"} <= {
+        *parameters
+    }
+
+
+def _receivers(module: MessagePassing, edges: Tensor) -> Tensor:
+    return edges[1] if module.flow == "source_to_target" else edges[0]
+
+
+def _totals(values: Tensor, receivers: Tensor) -> Tensor:
+    count = int(receivers.max()) + 1 if len(receivers) else 0
+    return values.new_zeros(count, *values.shape[1:]).index_add(0, receivers, values)[receivers]
+
+
+def _normalise(values: Tensor, receivers: Tensor) -> Tensor:
+    totals = _totals(values, receivers)
+    return values / torch.where(totals > 0, totals, 1)
+
+
+def _is_softmax(values: Tensor, receivers: Tensor) -> bool:
+    return bool((values >= 0).all() and ((_totals(values.detach(), receivers) - 1).abs() < 1e-2).all())

@@ -1,0 +1,24 @@
+"""Comparing outputs, and drawing random numbers without disturbing the user's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+
+def agree(first: Tensor, second: Tensor) -> bool:
+    """Whether two outputs differ by no more than sums taken in another order can explain."""
+    tolerance = max(1e-4, 4 * torch.finfo(first.dtype).eps)
+    return bool((first - second).abs().max() <= tolerance * second.abs().max().clamp(min=0.01))
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch's generators inside the block, and put them back afterwards."""
+    on_cuda = [device] if device is not None and device.type == "cuda" else []
+    with torch.random.fork_rng(devices=on_cuda):
+        torch.default_generator.manual_seed(int(seed))
+        for gpu in on_cuda:
+            torch.cuda.default_generators[gpu.index or 0].manual_seed(int(seed))
+        yield

@@ -1,0 +1,71 @@
+"""What a model's output means. Every function takes outputs of shape [instances, columns]."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from edgewise.core.errors import ModelError
+
+TASKS = ("binary", "multiclass", "regression", None)
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: str | None
+    column: int = 0
+
+    @property
+    def has_classes(self) -> bool:
+        return self.kind in ("binary", "multiclass")
+
+    def check(self, outputs: Tensor) -> None:
+        columns = outputs.size(1)
+        if self.kind == "multiclass" and columns < 2:
+            raise ModelError(
+                "A multiclass task needs a column per class, and there is one. Use task='binary'."
+            )
+        if self.column >= columns:
+            raise ModelError(f"output={self.column} is past the model's {columns} column(s), counted from 0.")
+        if not outputs.isfinite().all():
+            raise ModelError(
+                "The model's output is not finite. Check the features and weights for NaN, and that the "
+                "model copes with nodes that have no edges."
+            )
+
+    def log_probabilities(self, outputs: Tensor) -> Tensor:
+        """A column per class. A binary task has two: negative, then positive."""
+        if self.kind == "multiclass":
+            return outputs.log_softmax(1)
+        logits = outputs[:, self.column]
+        return torch.stack([logsigmoid(-logits), logsigmoid(logits)], dim=1)
+
+    def predicted_classes(self, outputs: Tensor) -> Tensor:
+        return self.log_probabilities(outputs).argmax(1)
+
+    def prediction(self, outputs: Tensor) -> Tensor:
+        """The positive class's probability, all classes' probabilities, the value, or the embedding."""
+        if self.kind == "binary":
+            return outputs[:, self.column].sigmoid()
+        if self.kind == "multiclass":
+            return outputs.softmax(1)
+        return outputs[:, self.column] if self.kind == "regression" else outputs
+
+    def distance(self, before: Tensor, after: Tensor) -> Tensor:
+        """How far the value moved or, with no task, the embedding."""
+        if self.kind == "regression":
+            return (before - after)[:, self.column].abs()
+        return (before - after).norm(dim=1)
+
+    def effect(self, before: Tensor, after: Tensor) -> Tensor:
+        """The fall in the log-odds of the class first predicted. Without classes, the distance moved."""
+        if not self.has_classes:
+            return self.distance(before, after)
+        classes = self.predicted_classes(before)[:, None]
+
+        def log_odds(outputs: Tensor) -> Tensor:
+            logs = self.log_probabilities(outputs)
+            return logs.gather(1, classes).squeeze(1) - logs.scatter(1, classes, -torch.inf).logsumexp(1)
+
+        return log_odds(before) - log_odds(after)
