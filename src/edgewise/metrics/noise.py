@@ -1,0 +1,31 @@
+"""Random scores that depend on the instance and the seed, and on nothing else in the batch."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from edgewise.core.instances import Instances
+
+
+def edge_noise(instances: Instances, seed: int, draw: int = 0) -> Tensor:
+    """A uniform number in [0, 1) for each covered edge, the same for both directions."""
+    owners, units = instances.owners.cpu().numpy(), instances.units.cpu().numpy()
+    senders, receivers = instances.node_ids[instances.edge_index].cpu().numpy().astype(np.uint64)
+    ids = instances.edge_ids.cpu().numpy().astype(np.uint64)
+    # An instance is known by its edges and its centre, so that instances get independent numbers.
+    identities = np.full(len(instances), draw, dtype=np.uint64)
+    np.add.at(identities, owners, _mix(_mix(senders) + receivers))
+    if instances.centres is not None:
+        identities = _mix(identities) + instances.node_ids[instances.centres].cpu().numpy().astype(np.uint64)
+    keys = _mix(_mix(_mix(identities) + np.uint64(seed))[owners] + ids)
+    firsts = np.unique(units, return_index=True)[1]
+    uniform = (keys[firsts][units] >> np.uint64(40)).astype(np.float32) / 2**24
+    return torch.from_numpy(uniform).to(instances.owners.device)
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    """The SplitMix64 hash."""
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
