@@ -1,0 +1,121 @@
+"""What every explainer shares."""
+
+import copy
+import os
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from edgewise.core import storage
+from edgewise.core.checks import check_integer
+from edgewise.core.errors import InputError
+from edgewise.core.explanation import Explanation
+from edgewise.core.fields import Nodes
+from edgewise.core.graphs import Graphs
+from edgewise.core.instances import Instances
+from edgewise.core.target import Target
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    pass
+
+
+class Explainer(ABC):
+    """A method bound to a target. A subclass scores a batch of instances, whatever their level."""
+
+    Settings: ClassVar[type] = NoSettings
+
+    def __init__(self, target: Target, seed: int = 0, **settings: Any) -> None:
+        check_target(target)
+        check_integer("seed", seed)
+        known = [field.name for field in fields(self.Settings)]
+        if unknown := [name for name in settings if name not in known]:
+            offer = f"Its settings are {', '.join(known)}." if known else "It takes only a seed."
+            raise InputError(f"{type(self).__name__} has no setting {unknown[0]!r}. {offer}")
+        self.target = target
+        self.seed = int(seed)
+        self.settings = self.Settings(**settings)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.target!r}, seed={self.seed})"
+
+    @abstractmethod
+    def score(self, instances: Instances) -> Tensor:
+        """One score for each covered edge. There is at least one."""
+
+    def fit(
+        self,
+        graphs: Graphs,
+        epochs: int | None = None,
+        *,
+        nodes: Nodes | None = None,
+        checkpoint: PathLike | None = None,
+    ) -> Self:
+        """Learn from graphs, if the method has anything to learn, and return the explainer."""
+        return self
+
+    def explain(self, graphs: Graphs, nodes: Nodes | None = None) -> list[Explanation]:
+        """One explanation per graph or, at node level, per node (all by default), in input order."""
+        explanations = []
+        for batch in self.target.source(graphs, nodes).batches("Explaining"):
+            with torch.no_grad():
+                scores = self.score(batch) if len(batch.covered) else torch.empty(0)
+            explanations += _split(batch, scores)
+        return explanations
+
+    def with_target(self, target: Target) -> Self:
+        """This explainer for another target, with no training. The original is unchanged."""
+        check_target(target)
+        other = copy.copy(self)
+        other.target = target
+        return other
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, which `edgewise.load` opens. It holds no part of the model."""
+        facts, tensors = self._state()
+        facts |= {"method": type(self).__name__, "seed": self.seed, "settings": asdict(self.settings)}
+        storage.write(Path(path), "explainer", facts, tensors)
+
+    def _state(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        return {"fingerprint": self.target.fingerprint()}, {}
+
+    def _restore(self, facts: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+        """Take back what `_state` gave."""
+        return
+
+
+def check_target(target: object) -> None:
+    if not isinstance(target, Target):
+        raise InputError(
+            f"Expected a Target, not a {type(target).__name__}. Wrap the model: Target(model, ...)."
+        )
+
+
+def _split(batch: Instances, scores: Tensor) -> list[Explanation]:
+    counts = batch.edge_counts.tolist()
+    centres = [None] * len(batch) if batch.centres is None else batch.node_ids[batch.centres].tolist()
+    return [
+        Explanation(
+            ends,
+            own,
+            edge_ids=ids,
+            node=centre,
+            node_count=batch.source.node_count(index),
+            directed=batch.directed,
+        )
+        for ends, own, ids, centre, index in zip(
+            batch.node_ids[batch.edge_index].cpu().split(counts, dim=1),
+            scores.cpu().split(counts),
+            batch.edge_ids.cpu().split(counts),
+            centres,
+            batch.indices.tolist(),
+            strict=True,
+        )
+    ]

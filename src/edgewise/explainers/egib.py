@@ -1,0 +1,165 @@
+"""EGIB: Wang et al., "Empower Post-hoc Graph Explanations with Information Bottleneck", KDD 2023."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from types import MappingProxyType
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.core.checks import check_choice, check_integer, check_number, check_ratio
+from edgewise.core.edges import mean_by
+from edgewise.core.errors import InputError
+from edgewise.core.fields import Nodes
+from edgewise.core.graphs import Graphs
+from edgewise.core.instances import Instances, Source
+from edgewise.core.target import Target
+from edgewise.explainers.base import PathLike
+from edgewise.explainers.learned import LearnedExplainer, spread_sample
+from edgewise.learning.auxiliary import AuxiliaryEncoder, raw_features
+from edgewise.learning.objectives import info_nce, label_loss
+from edgewise.learning.samplers import gumbel_top_k
+from edgewise.learning.scorers import EdgeAttributor
+
+
+@dataclass(frozen=True)
+class Settings:
+    invariance: float = 1.0  # λ
+    bottleneck: float = 0.1  # β
+    label: float = 1.0  # γ
+    label_form: str = "contrast"
+    similarity: str = "cosine"
+    temperature: float = 0.5
+    ratios: tuple[float, float] = (0.1, 0.4)
+    gradient: str = "all"
+    directed: bool = False
+    width: int = 64
+    batch_size: int = 64
+    learning_rate: float = 3e-3
+
+    def __post_init__(self) -> None:
+        for name in ("invariance", "bottleneck", "label"):
+            check_number(name, getattr(self, name), allow_zero=True)
+        for name in ("temperature", "learning_rate"):
+            check_number(name, getattr(self, name))
+        check_choice("label_form", self.label_form, ("contrast", "soft"))
+        check_choice("similarity", self.similarity, ("cosine", "inner"))
+        check_choice("gradient", self.gradient, ("all", "selected"))
+        check_choice("directed", self.directed, (False, True))
+        check_integer("width", self.width, 1)
+        check_integer("batch_size", self.batch_size, 2)
+        if not isinstance(self.ratios, tuple | list) or len(self.ratios) != 2:
+            raise InputError(f"ratios is the least and the greatest share to sample, not {self.ratios!r}.")
+        for ratio in self.ratios:
+            check_ratio(ratio)
+        object.__setattr__(self, "ratios", tuple(sorted(map(float, self.ratios))))
+
+
+class Network(nn.Module):
+    def __init__(self, width: int, states: int, features: int, categorical: bool, centred: bool) -> None:
+        super().__init__()
+        self.attributor = EdgeAttributor(states, width, centred)
+        self.auxiliary = AuxiliaryEncoder(features, categorical, width)
+
+
+class EGIB(LearnedExplainer):
+    Settings = Settings
+    PAPER: ClassVar[Mapping[str, Any]] = MappingProxyType({})
+    _network: Network
+
+    def fit(
+        self,
+        graphs: Graphs,
+        epochs: int | None = None,
+        *,
+        nodes: Nodes | None = None,
+        checkpoint: PathLike | None = None,
+    ) -> Self:
+        """Stage 1, from the seed's fresh weights. It uses no labels and no head."""
+        source = self.target.source(graphs, nodes)
+        sample = source.take(spread_sample(source, self.seed))
+        with torch.no_grad():
+            states, features = self.target.embed(sample).states, raw_features(sample)
+        trainee = copy.copy(self)  # an interrupted fit leaves this explainer as it was
+        trainee._start(
+            states=states.size(1),
+            features=features.size(1),
+            categorical=not features.is_floating_point(),
+            centred=sample.centres is not None,
+        )
+        trainee._network.attributor.standardise.adapt(states)
+        trainee._network.auxiliary.standardise.adapt(features.float())
+        trainee._train(
+            source, partial(trainee._loss, source, 0), 4 if epochs is None else epochs, "Fitting", checkpoint
+        )
+        vars(self).update(vars(trainee))
+        return self
+
+    def finetune(
+        self,
+        target: Target,
+        graphs: Graphs,
+        epochs: int | None = None,
+        *,
+        nodes: Nodes | None = None,
+        checkpoint: PathLike | None = None,
+    ) -> Self:
+        """Stage 2: a new explainer, trained further on the task's own predictions. No labels are needed."""
+        self._check_fitted()
+        tuned = self.with_target(target)
+        if target.task is None:
+            raise InputError("Fine-tuning needs a Target with a task. Without one, fit is all there is.")
+        source = target.source(graphs, nodes)
+        spread_sample(source, self.seed)
+        tuned._network = copy.deepcopy(self._network)
+        tuned._train(
+            source,
+            partial(tuned._loss, source, self.settings.label),
+            4 if epochs is None else epochs,
+            "Fine-tuning",
+            checkpoint,
+        )
+        return tuned
+
+    def score(self, instances: Instances) -> Tensor:
+        return instances.symmetrise(self._network.attributor(self.target.embed(instances).states, instances))
+
+    def _build(self, **shape: Any) -> Network:
+        return Network(self.settings.width, **shape)
+
+    def _sample(self, scores: Tensor, batch: Instances) -> Tensor:
+        low, high = self.settings.ratios
+        ratio = low + (high - low) * float(torch.rand(()))
+        if self.settings.directed:
+            return batch.symmetrise(gumbel_top_k(scores, batch.owners, ratio, self.settings.gradient))
+        return gumbel_top_k(mean_by(scores, batch.units), batch.unit_owners, ratio, self.settings.gradient)[
+            batch.units
+        ]
+
+    def _loss(self, source: Source, label_weight: float, indices: Tensor, done: float) -> dict[str, Tensor]:
+        settings, batch = self.settings, source.take(indices)
+        with torch.no_grad():
+            intact = self.target.embed(batch)
+        mask = self._sample(self._network.attributor(intact.states, batch), batch)
+        kept, residual = self.target.embed(batch, mask), self.target.embed(batch, 1 - mask)
+        nce = partial(info_nce, similarity=settings.similarity, temperature=settings.temperature)
+        terms = {
+            "sufficiency": nce(intact.embedding, kept.embedding),
+            "invariance": -nce(intact.embedding, residual.embedding),
+        }
+        loss = terms["sufficiency"] + settings.invariance * terms["invariance"]
+        if settings.bottleneck:
+            encode = self._network.auxiliary
+            terms["bottleneck"] = nce(encode(batch, 1 - mask), encode(batch)) - nce(
+                residual.embedding, kept.embedding
+            )
+            loss = loss + settings.bottleneck * terms["bottleneck"]
+        if label_weight:
+            terms["label"] = label_loss(
+                self.target.meaning, intact.output, kept.output, residual.output, settings.label_form
+            )
+            loss = loss + label_weight * terms["label"]
+        return {"loss": loss, **terms}

@@ -1,0 +1,101 @@
+"""The one training loop, for explainers and predictors alike."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from edgewise.core.errors import ModelError
+from edgewise.core.numbers import seeded
+from edgewise.core.progress import progress
+from edgewise.learning.checkpoints import Checkpoint, History, State
+
+MAX_GRADIENT_NORM = 5.0
+
+# Given a batch's items and the share of epochs done, the named terms of the loss. "loss" is descended.
+Objective = Callable[[Tensor, float], dict[str, Tensor]]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    seed: int
+    patience: int | None = None  # epochs without a better validation loss before stopping
+
+
+def train(
+    module: nn.Module,
+    items: Tensor,
+    objective: Objective,
+    schedule: Schedule,
+    description: str,
+    *,
+    validate: Callable[[], float] | None = None,
+    checkpoint: Path | None = None,
+    identity: object = None,
+) -> History:
+    """Train `module` in place with Adam, and return each epoch's mean terms.
+
+    With `validate`, the epoch with the lowest validation loss is kept. With `checkpoint`, the state is
+    saved after each epoch, and a run with the same `identity` carries on from it with the same result.
+    """
+    device = next(module.parameters()).device
+    state = State(module, torch.optim.Adam(module.parameters(), lr=schedule.learning_rate))
+    store = None
+    if checkpoint is not None:
+        store = Checkpoint(checkpoint, [identity, len(items), asdict(replace(schedule, epochs=0))])
+        store.restore(state, schedule.epochs)
+    steps = max(1, len(items) // schedule.batch_size)  # the remainder is spread out, so no batch is tiny
+    with progress(description, schedule.epochs * steps) as bar, torch.enable_grad():
+        bar.update(len(state.history) * steps)
+        while len(state.history) < schedule.epochs and not _stalled(state.history, schedule.patience):
+            epoch = len(state.history)
+            record: dict[str, float] = defaultdict(float)
+            module.train()
+            with seeded(_epoch_seed(schedule.seed, epoch), device):
+                for batch in items[torch.randperm(len(items))].tensor_split(steps):
+                    terms = objective(batch, epoch / schedule.epochs)
+                    _descend(state, terms["loss"], description)
+                    for name, value in terms.items():
+                        record[name] += value.item() / steps
+                    bar.update()
+            module.eval()
+            if validate is not None:
+                record["validation"] = validate()
+                if record["validation"] < min((r["validation"] for r in state.history), default=math.inf):
+                    state.best = {name: value.clone() for name, value in module.state_dict().items()}
+            state.history.append(dict(record))
+            bar.set_postfix(loss=f"{record['loss']:.3f}", refresh=False)
+            if store is not None:
+                store.save(state)
+    if state.best:
+        module.load_state_dict(state.best)
+    module.eval().zero_grad()
+    return state.history
+
+
+def _descend(state: State, loss: Tensor, description: str) -> None:
+    state.optimizer.zero_grad()
+    # Naming the inputs keeps gradients off any tensor of the user's that the loss passed through.
+    loss.backward(inputs=[weight for weight in state.module.parameters() if weight.requires_grad])
+    norm = nn.utils.clip_grad_norm_(state.module.parameters(), MAX_GRADIENT_NORM)
+    if not (loss.isfinite() and norm.isfinite()):
+        raise ModelError(f"{description}: the loss or its gradient is not finite. Lower the learning rate.")
+    state.optimizer.step()
+
+
+def _epoch_seed(seed: int, epoch: int) -> int:
+    return int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])
+
+
+def _stalled(history: History, patience: int | None) -> bool:
+    if patience is None or not history:
+        return False
+    return len(history) - 1 - int(np.argmin([record["validation"] for record in history])) >= patience

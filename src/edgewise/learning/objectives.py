@@ -1,0 +1,38 @@
+"""Loss terms."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from edgewise.core.tasks import Task
+
+PROBABILITY_FLOOR = 5e-6  # bounds a log-probability that is being pushed down
+
+
+def similarities(first: Tensor, second: Tensor, kind: str) -> Tensor:
+    """Every row of `first` against every row of `second`."""
+    if kind == "cosine":
+        first, second = normalize(first, eps=1e-3), normalize(second, eps=1e-3)
+    return first @ second.T
+
+
+def info_nce(anchors: Tensor, others: Tensor, similarity: str, temperature: float) -> Tensor:
+    """mean_i [−c_ii + log Σ_{j≠i} exp c_ij]: low when each anchor picks out its own partner."""
+    logits = similarities(anchors, others, similarity) / temperature
+    own = torch.eye(len(logits), dtype=torch.bool, device=logits.device)
+    return (logits.masked_fill(own, -torch.inf).logsumexp(1) - logits.diagonal()).mean()
+
+
+def label_loss(task: Task, intact: Tensor, kept: Tensor, residual: Tensor, form: str) -> Tensor:
+    """Low when the subgraph keeps the prediction and, in the "contrast" form, the residual loses it."""
+    if not task.has_classes:
+        spread = intact[:, task.column].std() + 1e-6
+        near, far = (task.distance(intact, other) / spread for other in (kept, residual))
+        return (near.log1p() - far.log1p()).mean() if form == "contrast" else near.square().mean()
+    if form == "soft":
+        return -(task.log_probabilities(intact).exp() * task.log_probabilities(kept)).sum(1).mean()
+    classes = task.predicted_classes(intact)[:, None]
+    with_subgraph, without = (
+        task.log_probabilities(other).gather(1, classes).exp() for other in (kept, residual)
+    )
+    return ((without + PROBABILITY_FLOOR).log() - (with_subgraph + PROBABILITY_FLOOR).log()).mean()
