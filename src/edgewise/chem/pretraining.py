@@ -1,0 +1,89 @@
+"""Pre-training an encoder and its explainer on molecules without labels."""
+
+import logging
+from pathlib import Path
+
+import torch
+from rdkit import Chem, rdBase
+from rdkit.Chem import Descriptors
+
+from edgewise.chem.columns import find_smiles
+from edgewise.chem.molecules import parse, parse_all
+from edgewise.chem.predictor import WIDTH, device, encoder_shape, new_encoder
+from edgewise.chem.splits import FEWEST_MOLECULES
+from edgewise.chem.tables import Table
+from edgewise.core import storage
+from edgewise.core.errors import InputError
+from edgewise.core.files import atomic_folder
+from edgewise.core.numbers import seeded
+from edgewise.core.progress import tracked
+from edgewise.core.target import Target
+from edgewise.explainers.egib import EGIB
+from edgewise.explainers.registry import load
+from edgewise.learning.loop import Schedule
+from edgewise.models.gin import CategoricalGINE
+from edgewise.models.heads import Head
+from edgewise.models.supervised import train_predictor
+
+ENCODER, EXPLAINER = "encoder.safetensors", "encoder-explainer.safetensors"
+EPOCHS = 20
+
+_PROPERTIES = ("MolLogP", "MolMR", "TPSA", "MolWt", "FractionCSP3", "NumHDonors", "NumHAcceptors")
+_PROPERTIES_OF_SHAPE = ("NumRotatableBonds", "RingCount", "NumAromaticRings", "HeavyAtomCount")
+_DESCRIPTORS = [
+    compute
+    for name, compute in Descriptors.descList
+    if name.startswith("fr_") or name in _PROPERTIES + _PROPERTIES_OF_SHAPE
+]
+
+log = logging.getLogger(__name__)
+
+
+def pretrain(
+    table: Table, folder: Path, smiles: str | None = None, epochs: int | None = None, seed: int = 0
+) -> int:
+    """Teach an encoder RDKit's descriptors and fragment counts, then fit EGIB on it. Counts the molecules."""
+    with atomic_folder(folder) as scratch:
+        column = find_smiles(table, smiles)
+        parsed, errors = parse_all(table.columns[column])
+        log.info(f"SMILES column: {column}. {len(parsed):,} molecules; {len(errors):,} rows refused.")
+        if len(parsed) < FEWEST_MOLECULES:
+            raise InputError(f"Pre-training needs at least {FEWEST_MOLECULES} valid molecules. Add more.")
+        graphs = list(parsed.values())
+        values = torch.stack(
+            [_describe(parse(table.columns[column][row])) for row in tracked(parsed, "Describing")]
+        )
+        with seeded(seed):
+            encoder, head = new_encoder(), Head(WIDTH, values.size(1), dropout=0).to(device())
+            order = torch.randperm(len(graphs))
+        validation, training = order.tensor_split([max(1, len(graphs) // 20)])
+        head.adapt(values[training])
+        train_predictor(
+            Target(encoder, readout="mean", head=head, task="regression"),
+            graphs,
+            values,
+            training,
+            validation,
+            Schedule(epochs or EPOCHS, batch_size=64, learning_rate=2e-3, seed=seed),
+            description="Pre-training the encoder",
+        )
+        storage.write(scratch / ENCODER, "encoder", encoder_shape(encoder), encoder.state_dict())
+        EGIB(Target(encoder, readout="mean"), seed).fit(graphs).save(scratch / EXPLAINER)
+    return len(graphs)
+
+
+def load_pretrained(folder: Path) -> tuple[CategoricalGINE, EGIB]:
+    if not (folder / ENCODER).exists():
+        raise InputError(f"{folder} has no {ENCODER}. Give the folder that `edgewise pretrain` wrote.")
+    shape, weights = storage.read(folder / ENCODER, "encoder")
+    encoder = new_encoder(**shape)
+    encoder.load_state_dict(weights)
+    explainer = load(folder / EXPLAINER, Target(encoder, readout="mean"))
+    assert isinstance(explainer, EGIB)
+    return encoder.eval(), explainer
+
+
+def _describe(molecule: Chem.Mol) -> torch.Tensor:
+    with rdBase.BlockLogs():
+        values = torch.tensor([float(compute(molecule)) for compute in _DESCRIPTORS])
+    return values.nan_to_num(0, 0, 0).asinh()  # tames the long tails of counts and weights

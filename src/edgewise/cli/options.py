@@ -1,0 +1,19 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+TABLE_HELP = "Molecules: CSV or TSV (gzipped or not), .smi or .parquet."
+
+TablePath = Annotated[Path, Argument(metavar="TABLE", help=TABLE_HELP)]
+RunFolder = Annotated[Path, Argument(metavar="DIR", help="A folder that `edgewise run` wrote.")]
+OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
+Smiles = Annotated[str | None, Option(metavar="COLUMN", help="The SMILES column. Found if not given.")]
+Ids = Annotated[
+    list[str] | None,
+    Option("--id", metavar="COLUMN", help="A column to copy to the output; may repeat. Found if not given."),
+]
+Epochs = Annotated[int | None, Option(min=1, metavar="N", help="The most epochs for the encoder and head.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the split and all training.")]

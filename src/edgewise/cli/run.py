@@ -1,0 +1,41 @@
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, echo
+
+from edgewise.cli.options import Epochs, Ids, OutFolder, Seed, Smiles, TablePath
+
+
+def run(
+    table: TablePath,
+    label: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
+    out: OutFolder,
+    smiles: Smiles = None,
+    task: Annotated[
+        str | None, Option(metavar="KIND", help="binary, multiclass or regression. Found if not given.")
+    ] = None,
+    positive: Annotated[str | None, Option(metavar="CLASS", help="A binary task's positive class.")] = None,
+    ids: Ids = None,
+    pretrained: Annotated[
+        Path | None, Option(metavar="DIR", help="Use the frozen encoder that `edgewise pretrain` wrote.")
+    ] = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+) -> None:
+    """Train a predictor on a table, explain every row, and write a report."""
+    from edgewise.chem.tables import read_table
+
+    started, molecules = time.monotonic(), read_table(table)
+    from edgewise.chem import workflow
+
+    options = workflow.Options(smiles, task, positive, ids or (), pretrained, epochs, seed)
+    announce(workflow.run(molecules, label, out, options), out, started)
+
+
+def announce(metrics: dict, folder: Path, started: float) -> None:
+    from edgewise.chem.results import REPORT
+    from edgewise.chem.verdicts import summarise
+
+    echo(summarise(metrics))
+    echo(f"Finished in {time.monotonic() - started:.0f} s. Open {folder / REPORT}")

@@ -1,0 +1,50 @@
+"""Drawing an explanation of any graph."""
+
+import networkx
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+
+MOST_EDGES = 300
+MOST_LABELS = 60
+COLOURS = LinearSegmentedColormap.from_list("edgewise", ["#c9ced6", "#f2a65a", "#b3261e"])
+
+
+def draw_graph(graph: networkx.Graph, centre: int | None, ax: Axes | None) -> Axes:
+    """Of a large graph, only the best edges are drawn, and the title says so."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    edges = sorted(graph.edges(data="score"), key=lambda edge: edge[2])
+    shown = networkx.DiGraph() if graph.is_directed() else networkx.Graph()
+    if len(edges) > MOST_EDGES:
+        ax.set_title(f"The best {MOST_EDGES} of {len(edges):,} edges", fontsize=10)
+    elif len(graph) <= MOST_EDGES:
+        shown.add_nodes_from(graph)
+    shown.add_nodes_from([] if centre is None else [centre])
+    shown.add_weighted_edges_from(edges[-MOST_EDGES:], weight="score")
+    places = networkx.spring_layout(shown, seed=0, iterations=200)
+    if len(shown) > 2 and networkx.is_connected(plain := shown.to_undirected()):
+        places = networkx.kamada_kawai_layout(plain, pos=places)
+    scores = np.array([score for *_, score in shown.edges(data="score")])
+    if len(scores):
+        scale = ScalarMappable(Normalize(scores.min(), scores.max()), COLOURS)
+        strength = np.asarray(scale.norm(scores))
+        networkx.draw_networkx_edges(
+            shown,
+            places,
+            ax=ax,
+            width=list(1.5 + 3 * strength),
+            edge_color=scale.to_rgba(scores),
+            node_size=200,
+        )
+        ax.figure.colorbar(scale, ax=ax, label="score", shrink=0.7)
+    labelled = len(shown) <= MOST_LABELS
+    colours = ["#7fb2e5" if node == centre else "#e4e7eb" for node in shown]
+    networkx.draw_networkx_nodes(shown, places, ax=ax, node_size=200 if labelled else 25, node_color=colours)
+    if labelled:
+        networkx.draw_networkx_labels(shown, places, ax=ax, font_size=8)
+    ax.set_axis_off()
+    return ax
