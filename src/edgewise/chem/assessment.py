@@ -1,5 +1,6 @@
-"""Scoring a run's predictor and explainer on molecules that neither has seen."""
+"""Scoring a run's predictor and explainer, on its held-out rows or on another table."""
 
+import warnings
 from collections import Counter
 from dataclasses import asdict, replace
 from typing import Any
@@ -12,18 +13,18 @@ from edgewise.chem.labels import read_like
 from edgewise.chem.molecules import parse_all
 from edgewise.chem.predictor import Predictor
 from edgewise.chem.results import Results
-from edgewise.chem.splits import PARTS
+from edgewise.chem.splits import PARTS, identity
 from edgewise.chem.tables import Table
-from edgewise.core.errors import InputError
+from edgewise.core.errors import EdgewiseWarning, InputError
 from edgewise.explainers.base import Explainer
 from edgewise.metrics.evaluation import evaluate
 from edgewise.metrics.predictions import score_classifier, score_regressor
 
 
 def assess_run(results: Results, protocol: str = "held-out") -> dict[str, Any]:
-    """The predictor on the test rows. The explainer on those too or, as in its paper, on the training rows."""
+    """The predictor on the test rows; the explainer on those or, as in its paper, on the training rows."""
     predictor, explainer = results.models()
-    rows = results.rows().select(["smiles", "label", "split", "error"]).to_pydict()
+    rows = results.rows(predictor.facts.rows_sha256).select(["smiles", "label", "split", "error"]).to_pydict()
     classes = predictor.facts.classes
 
     def part(name: str) -> tuple[list[Data], np.ndarray]:
@@ -56,18 +57,28 @@ def assess_table(
     """Both on the labelled rows of another table."""
     predictor, explainer = results.models()
     facts = predictor.facts
-    parsed, errors = parse_all(table.columns[find_smiles(table, smiles)])
+    texts = table.columns[find_smiles(table, smiles)]
+    parsed, errors = parse_all(texts)
     column = table.find(label or facts.label_column)
     values = read_like(without_refused(table, column, errors), column, facts.task, facts.classes).values
     labelled = [row for row in parsed if not np.isnan(values[row])]
     graphs = [parsed[row] for row in labelled]
+    known = _trained_on(results, facts.rows_sha256)
+    if seen := sum(identity(texts[row]) in known for row in labelled):
+        message = (
+            f"The run's training used {seen:,} of these {len(labelled):,} molecules, "
+            "so the scores flatter it. Remove them for a fair test."
+        )
+        warnings.warn(message, EdgewiseWarning, stacklevel=2)
     return {
         "run": asdict(facts),
+        "table": table.path.name,
         "rows": {
             "total": len(table),
             "refused": len(errors),
             "test": len(labelled),
             "unlabelled": len(parsed) - len(labelled),
+            "seen": seen,
         },
         "predictor": _score_predictor(predictor, graphs, values[labelled]),
         "explainer": _score_explainer(explainer, graphs, values[labelled], protocol),
@@ -80,6 +91,11 @@ def without_refused(table: Table, column: str, errors: dict[int, str]) -> Table:
         raise InputError(f"No SMILES in {table.path} can be used. The first says: {errors[0]}")
     cells = ["" if row in errors else cell for row, cell in enumerate(table.columns[column])]
     return replace(table, columns={**table.columns, column: cells})
+
+
+def _trained_on(results: Results, sha256: str) -> set[str]:
+    rows = results.rows(sha256).select(["smiles", "split"]).to_pylist()
+    return {identity(row["smiles"]) for row in rows if row["split"] in ("train", "validation")}
 
 
 def _score_predictor(predictor: Predictor, graphs: list[Data], labels: np.ndarray) -> dict[str, Any]:

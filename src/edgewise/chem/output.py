@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ import pyarrow.parquet as pq
 from edgewise.core.errors import InputError
 from edgewise.core.files import atomic_file
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# What a spreadsheet would run. A signed number, such as the class -1, is harmless.
+_FORMULA = re.compile(r"(?![-+][0-9]+(\.[0-9]+)?\Z)[-=+@\t\r]")
 
 
 def check_output(path: Path) -> None:
@@ -64,7 +66,7 @@ def _write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch])
 
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, str):
-        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+        return f"'{value}" if _FORMULA.match(value) else value
     return json.dumps(_finite(value)) if isinstance(value, list) else _finite(value)
 
 

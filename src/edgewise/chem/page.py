@@ -8,10 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from edgewise.chem.pictures import draw_molecule
-from edgewise.chem.results import METRICS, ROWS, Results
+from edgewise.chem.results import ROWS, Results
 from edgewise.chem.rows import TOP_RATIO
-from edgewise.chem.verdicts import judge_explainer, judge_predictor
-from edgewise.core.errors import StorageError
+from edgewise.chem.verdicts import judge
 from edgewise.report.curves import fidelity_curves
 from edgewise.report.html import render, svg_of
 
@@ -20,14 +19,9 @@ MOST_REFUSED = 100
 
 
 def write_report(results: Results, path: Path) -> None:
-    rows, metrics = results.rows(), results.metrics()
-    try:
-        facts, explainer = metrics["run"], metrics["explainer"]
-        verdicts = [judge_predictor(metrics["predictor"]), judge_explainer(explainer)]
-    except (KeyError, TypeError) as error:
-        raise StorageError(
-            f"{results.folder / METRICS} is incomplete. Run `edgewise evaluate` again."
-        ) from error
+    metrics = results.metrics()
+    facts, explainer = metrics["run"], metrics["explainer"]
+    rows = results.rows(facts["rows_sha256"])
     ids = rows.column_names[2 : rows.column_names.index("error")]
     render(
         "edgewise.chem",
@@ -35,7 +29,7 @@ def write_report(results: Results, path: Path) -> None:
         path,
         facts=facts,
         counts=metrics["rows"],
-        verdicts=verdicts,
+        verdicts=judge(metrics),
         explainer=explainer,
         curves=explainer and svg_of(fidelity_curves(explainer, "bonds")),
         top_ratio=TOP_RATIO,

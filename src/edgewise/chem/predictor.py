@@ -26,6 +26,7 @@ class Facts:
     pretrained: bool
     seed: int
     training_mean: float
+    rows_sha256: str = ""  # of the run's explanations, once they are written
 
 
 class Predictor(nn.Module):

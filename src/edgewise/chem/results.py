@@ -1,5 +1,6 @@
 """The folder that a run writes, and reading it back."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,38 +29,52 @@ class Results:
         predictor = Predictor.load(self._existing(MODEL))
         return predictor, load(self._existing(EXPLAINER), predictor.target)
 
-    def rows(self) -> pa.Table:
-        try:
-            with self._existing(ROWS).open("rb") as file:
-                rows = pq.ParquetFile(file).read()
-            rows.select(["row", "smiles", "error", "prediction", "scores", "top_bonds", "label", "split"])
-        except (pa.ArrowException, OSError, KeyError) as error:
+    def rows(self, sha256: str) -> pa.Table:
+        """The run's rows, given the checksum that its model and its metrics both record."""
+        path = self._existing(ROWS)
+        if file_sha256(path) != sha256:
             raise StorageError(
-                f"{self.folder / ROWS} is damaged. Make it again with `edgewise run`."
-            ) from error
-        return rows
+                f"{path} is damaged, edited or from another run. Restore it, or repeat `edgewise run`."
+            )
+        with path.open("rb") as file:
+            return pq.ParquetFile(file).read()
 
     def metrics(self) -> dict[str, Any]:
         cure = f"Make it again with `edgewise evaluate {self.folder}`."
+        path = self._existing(METRICS, cure)
+        damaged = StorageError(f"{path} is damaged or edited. {cure}")
         try:
-            metrics = json.loads(self._existing(METRICS, cure).read_bytes())
+            metrics = json.loads(path.read_bytes())
             version = metrics["format"]
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-            raise StorageError(f"{self.folder / METRICS} is damaged. {cure}") from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise damaged from error
         if version != FORMAT_VERSION:
-            raise StorageError(
-                f"{self.folder / METRICS} has format {version}, which this edgewise lacks. {cure}"
-            )
+            raise StorageError(f"{path} has format {version}, which this edgewise lacks. {cure}")
+        if metrics.pop("sha256", None) != _json_sha256(metrics):
+            raise damaged
+        if "table" in metrics or (metrics["explainer"] or {}).get("protocol") == "egib-paper":
+            raise StorageError(f"{path} scores other molecules than the run's held-out ones. {cure}")
         return metrics
 
-    def _existing(self, name: str, cure: str = "Give the folder that `edgewise run` wrote.") -> Path:
+    def _existing(self, name: str, cure: str = "Restore it, or repeat `edgewise run`.") -> Path:
         if not (self.folder / name).is_file():
+            if not any((self.folder / other).is_file() for other in FILES):
+                cure = "Give the folder that `edgewise run` wrote."
             raise StorageError(f"{self.folder} has no {name}. {cure}")
         return self.folder / name
 
 
 def write_metrics(path: Path, metrics: dict[str, Any]) -> None:
+    content = {"format": FORMAT_VERSION, **metrics}
+    text = json.dumps({**content, "sha256": _json_sha256(content)}, indent=2)
     with atomic_file(path) as scratch:
-        scratch.write_text(
-            json.dumps({"format": FORMAT_VERSION, **metrics}, indent=2) + "\n", encoding="utf-8"
-        )
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _json_sha256(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from edgewise.metrics.intervals import FEWEST_FOR_A_VERDICT
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -11,45 +13,61 @@ class Verdict:
     detail: str
 
 
-def judge_predictor(score: dict[str, Any]) -> Verdict:
-    molecules = f"{score['count']:,} held-out molecules"
-    if score["value"] is None:
-        detail = f"The {molecules} are all of one class, so there is no {score['metric']}."
-    else:
-        guess = "guessing" if score["metric"] == "ROC-AUC" else "always answering the training mean"
-        interval = (
-            ""
-            if score["interval"] is None
-            else " (95% interval {:#.3g} to {:#.3g})".format(*score["interval"])
-        )
-        detail = f"{score['metric']} {score['value']:#.3g}{interval} on {molecules}; {guess} scores {score['chance']:.3g}."
-    if score["beats_chance"]:
-        return Verdict(True, "The predictor is better than chance.", detail)
-    warning = "Do not rely on its predictions or on their explanations."
-    if score["beats_chance"] is None:
-        headline = "Too few molecules are held out: the predictor may be no better than chance."
-        return Verdict(False, headline, f"{detail} {warning}")
-    return Verdict(False, "The predictor is no better than chance.", f"{detail} {warning}")
-
-
-def judge_explainer(score: dict[str, Any] | None) -> Verdict:
-    if score is None:
-        return Verdict(False, "The explainer could not be tested.", "No held-out molecule has a bond.")
-    which = "held-out" if score["protocol"] == "held-out" else "positive"
-    low, high = score["advantage_interval"]
-    more = "more" if score["advantage"] >= 0 else "less"
-    detail = (
-        f"On {score['count']:,} {which} molecules, deleting its top bonds moves the prediction "
-        f"{abs(score['advantage']):.3f} {more} than deleting random bonds does (95% interval {low:+.3f} to "
-        f"{high:+.3f}, in {score['unit']})."
-    )
-    if score["beats_random"]:
-        return Verdict(True, "The explainer is better than chance.", detail)
-    return Verdict(
-        False, "The explainer is no better than chance.", f"{detail} Do not rely on the coloured bonds."
-    )
+def judge(metrics: dict[str, Any]) -> tuple[Verdict, Verdict]:
+    """The predictor's verdict and the explainer's, each naming the molecules that it rests on."""
+    scored = explained = f"{{}} of {metrics['table']}" if "table" in metrics else "held-out {}"
+    explainer = metrics["explainer"]
+    if explainer and explainer["protocol"] == "egib-paper":
+        source = scored if "table" in metrics else "training {}"
+        explained = f"{source} in class {metrics['run']['classes'][1]!r}"
+    return _judge_predictor(metrics["predictor"], scored), _judge_explainer(explainer, explained)
 
 
 def summarise(metrics: dict[str, Any]) -> str:
-    verdicts = (judge_predictor(metrics["predictor"]), judge_explainer(metrics["explainer"]))
-    return "\n".join(f"{verdict.headline} {verdict.detail}" for verdict in verdicts)
+    return "\n".join(f"{verdict.headline} {verdict.detail}" for verdict in judge(metrics))
+
+
+def _judge_predictor(score: dict[str, Any], which: str) -> Verdict:
+    molecules = _molecules(score["count"], which)
+    if score["value"] is None:
+        detail = f"There is no {score['metric']}, with only one class in the {molecules}."
+    else:
+        guess = "guessing" if score["metric"] == "ROC-AUC" else "always answering the training mean"
+        value = _figure(score["value"])
+        if score["interval"] is not None:
+            value += " (95% interval {} to {})".format(*map(_figure, score["interval"]))
+        detail = f"{score['metric']} {value} on {molecules}; {guess} scores {_figure(score['chance'])}."
+    if score["beats_chance"]:
+        return Verdict(True, "The predictor is better than chance.", detail)
+    detail += " Do not rely on its predictions or on their explanations."
+    if score["beats_chance"] is None:
+        few = "molecules of each class" if score["metric"] == "ROC-AUC" else "molecules"
+        return Verdict(False, f"Too few {few} to tell: the predictor may be no better than chance.", detail)
+    return Verdict(False, "The predictor is no better than chance.", detail)
+
+
+def _judge_explainer(score: dict[str, Any] | None, which: str) -> Verdict:
+    if score is None:
+        return Verdict(False, "The explainer could not be tested.", "No molecule in the test has a bond.")
+    enough = score["count"] >= FEWEST_FOR_A_VERDICT
+    interval = "95% interval {:+.3f} to {:+.3f}, ".format(*score["advantage_interval"]) if enough else ""
+    detail = (
+        f"On {_molecules(score['count'], which)}, deleting its top bonds moves the prediction "
+        f"{abs(score['advantage']):.3f} {'more' if score['advantage'] >= 0 else 'less'} than deleting "
+        f"random bonds does ({interval}in {score['unit']})."
+    )
+    if score["beats_random"]:
+        return Verdict(True, "The explainer is better than chance.", detail)
+    detail += " Do not rely on the coloured bonds."
+    if not enough:
+        return Verdict(False, "Too few molecules to tell: the explainer may be no better than chance.", detail)
+    return Verdict(False, "The explainer is no better than chance.", detail)
+
+
+def _molecules(count: int, which: str) -> str:
+    # Not `format`: a table's or a class's name may hold braces.
+    return f"{count:,} " + which.replace("{}", "molecule" if count == 1 else "molecules", 1)
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 99.9 < abs(value) < 1e9 else f"{value:#.3g}"

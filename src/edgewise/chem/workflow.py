@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from edgewise.chem.output import check_output, write_rows
 from edgewise.chem.page import write_report
 from edgewise.chem.predictor import Facts, Predictor, new_encoder
 from edgewise.chem.pretraining import load_pretrained
-from edgewise.chem.results import Results, write_metrics
+from edgewise.chem.results import Results, file_sha256, write_metrics
 from edgewise.chem.rows import Rows
 from edgewise.chem.splits import split_molecules
 from edgewise.chem.tables import Table
@@ -74,7 +74,10 @@ def run(table: Table, label: str, folder: Path, options: Options) -> dict[str, A
         texts, values = [table.columns[smiles][row] for row in labelled], labels.values[labelled]
         split = split_molecules(texts, values if labels.classes else None, options.seed)
         sizes = ", ".join(f"{len(positions):,} {name}" for name, positions in split.parts.items())
-        log.info(f"{len(table):,} rows, {len(errors):,} refused. {split.method.capitalize()} split: {sizes}.")
+        log.info(
+            f"{len(table):,} rows, {len(errors):,} refused, {len(graphs) - len(labelled):,} without a label. "
+            f"{split.method.capitalize()} split: {sizes}."
+        )
 
         facts = Facts(
             table=table.path.name,
@@ -95,8 +98,6 @@ def run(table: Table, label: str, folder: Path, options: Options) -> dict[str, A
         explainer = explainer or EGIB(Target(predictor.encoder, readout="mean"), options.seed).fit(training)
         explainer = explainer.finetune(predictor.target, training)
 
-        predictor.save(scratch / results.MODEL)
-        explainer.save(scratch / results.EXPLAINER)
         part_of = dict.fromkeys(graphs, "unlabelled")
         part_of |= {labelled[position]: name for name, part in split.parts.items() for position in part}
         extra = {
@@ -105,6 +106,9 @@ def run(table: Table, label: str, folder: Path, options: Options) -> dict[str, A
         }
         rows = Rows(predictor, explainer, table, smiles, ids, extra)
         write_rows(scratch / results.ROWS, rows.schema, rows)
+        predictor.facts = replace(facts, rows_sha256=file_sha256(scratch / results.ROWS))
+        predictor.save(scratch / results.MODEL)
+        explainer.save(scratch / results.EXPLAINER)
         metrics = assess_run(Results(scratch))
         write_metrics(scratch / results.METRICS, metrics)
         write_report(Results(scratch), scratch / results.REPORT)

@@ -34,7 +34,8 @@ def _root(
 
 def main() -> None:
     log = logging.getLogger("edgewise")
-    log.handlers, log.level = [logging.StreamHandler(sys.stderr)], logging.INFO
+    log.handlers = [logging.StreamHandler(sys.stderr)]
+    log.setLevel(logging.INFO)
     warnings.showwarning = lambda message, *_, **__: log.warning(f"Warning: {message}")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so scratch files are removed
     try:

@@ -150,7 +150,8 @@ class Explanation:
         figure, picture = Figure(figsize=(5, 4), layout="constrained"), io.BytesIO()
         self.plot(figure.subplots())
         figure.savefig(picture, format="png")
-        return f'<img alt="{self!r}" src="data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}">'
+        encoded = base64.b64encode(picture.getvalue()).decode()
+        return f'<img alt="{self!r}" src="data:image/png;base64,{encoded}">'
 
 
 def _own(tensor: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edgewise.core.errors import StorageError
@@ -13,8 +13,10 @@ from edgewise.core.errors import StorageError
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path, which takes the place of `path` if the block succeeds."""
+    _refuse_special(path)
+    if path.is_symlink():
+        path = path.resolve()
     with atomic_folder(path.parent) as scratch:
-        _refuse_folder(path)
         yield scratch / path.name
 
 
@@ -24,7 +26,7 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
 
     Other files in `folder` are left alone.
     """
-    created = not folder.exists()
+    created = [place for place in (folder, *folder.parents) if not place.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         scratch = Path(tempfile.mkdtemp(prefix=".edgewise-", dir=folder))
@@ -35,8 +37,9 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
         _publish(scratch, folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-        if created and not any(folder.iterdir()):
-            folder.rmdir()
+        for place in created:
+            with suppress(OSError):  # it is not empty
+                place.rmdir()
 
 
 def refuse_overwriting(outputs: Iterable[Path], kept: Iterable[Path]) -> None:
@@ -48,7 +51,7 @@ def _publish(scratch: Path, folder: Path) -> None:
     names = [file.name for file in scratch.iterdir()]
     earlier = Path(tempfile.mkdtemp(dir=scratch))
     for name in names:
-        _refuse_folder(folder / name)
+        _refuse_special(folder / name)
         with (scratch / name).open("rb+") as file:
             os.fsync(file.fileno())
         # One rename is atomic. Several are not, so they need something to go back to.
@@ -61,9 +64,12 @@ def _publish(scratch: Path, folder: Path) -> None:
         for name in names:
             if (earlier / name).exists():
                 (earlier / name).replace(folder / name)
+            elif len(names) > 1:
+                (folder / name).unlink(missing_ok=True)
         raise
 
 
-def _refuse_folder(path: Path) -> None:
-    if path.is_dir():
-        raise StorageError(f"Cannot write {path}: it is a folder. Choose another name.")
+def _refuse_special(path: Path) -> None:
+    if path.exists() and not path.is_file():
+        kind = "a folder" if path.is_dir() else "a device or a pipe"
+        raise StorageError(f"Cannot write {path}: it is {kind}. Choose another name.")

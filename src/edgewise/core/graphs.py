@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -11,7 +12,7 @@ from edgewise.core.edges import starts
 from edgewise.core.errors import InputError
 from edgewise.core.instances import Instances, Source
 
-Graphs = Data | Iterable[Data]
+Graphs: TypeAlias = Data | Iterable[Data]
 
 
 def as_list(graphs: Graphs) -> list[Data]:

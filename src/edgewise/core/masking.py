@@ -1,7 +1,7 @@
 """Scaling and replacing messages."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
 
@@ -30,7 +30,7 @@ class Scaling(MessageEditor):
         super().hook(module, hooks)
         hooks.enter_context(module.register_edge_update_forward_hook(self._weigh_attention))
         hooks.enter_context(module.register_forward_hook(lambda module, *_: self._weighted.discard(module)))
-        if isinstance(module.aggr_module, SumAggregation) and _takes_edge_weight(type(module)):
+        if isinstance(module.aggr_module, SumAggregation) and _takes_edge_weight(type(module).forward):
             hooks.enter_context(module.register_forward_pre_hook(self._weigh_input, with_kwargs=True))
 
     def edit(self, module: MessagePassing, edges: Tensor, messages: Tensor) -> Tensor:
@@ -92,12 +92,9 @@ class Replacing(MessageEditor):
 
 
 @cache
-def _takes_edge_weight(layer: type[MessagePassing]) -> bool:
-    # What `edge_weight` means is known only in PyG's own layers.
-    parameters = inspect.signature(layer.forward).parameters
-    return layer.forward.__module__.startswith("torch_geometric.") and {"edge_index", "edge_weight"} <= {
-        *parameters
-    }
+def _takes_edge_weight(forward: Callable) -> bool:
+    known = forward.__module__.startswith("torch_geometric.")  # elsewhere `edge_weight` may mean anything
+    return known and {"edge_index", "edge_weight"} <= set(inspect.signature(forward).parameters)
 
 
 def _receivers(module: MessagePassing, edges: Tensor) -> Tensor:

@@ -1,18 +1,31 @@
 """Progress on standard error."""
 
+import io
 import sys
 from collections.abc import Collection, Iterator
 from typing import TypeVar
 
 from tqdm import tqdm
 
+SECONDS_BETWEEN_LINES = 10.0
+
 Item = TypeVar("Item")
 
 
 def progress(description: str, total: int) -> tqdm:
-    """A bar that appears once a step proves slow. In a log it is redrawn seldom."""
-    interval = 0.2 if sys.stderr.isatty() else 5
-    return tqdm(desc=description, total=total, delay=2, mininterval=interval, unit="", dynamic_ncols=True)
+    """A bar that appears once a step proves slow. In a log it is a whole line now and then."""
+    if sys.stderr.isatty():
+        return tqdm(desc=description, total=total, delay=2, mininterval=0.2, unit="", dynamic_ncols=True)
+    return tqdm(
+        desc=description,
+        total=total,
+        file=_Lines(),
+        bar_format="{desc}: {n_fmt} of {total_fmt} after {elapsed}{postfix}",
+        delay=SECONDS_BETWEEN_LINES,
+        mininterval=SECONDS_BETWEEN_LINES,
+        miniters=1,
+        position=0,  # a nested bar would otherwise move the cursor
+    )
 
 
 def tracked(items: Collection[Item], description: str) -> Iterator[Item]:
@@ -20,3 +33,12 @@ def tracked(items: Collection[Item], description: str) -> Iterator[Item]:
         for item in items:
             yield item
             bar.update()
+
+
+class _Lines(io.TextIOBase):
+    """Turns each redrawing of a bar into a line of its own."""
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            print(text.strip(), file=sys.stderr, flush=True)
+        return len(text)

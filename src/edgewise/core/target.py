@@ -221,9 +221,8 @@ class Target:
         if not tapped:
             return Embedded(returned, embedding, output)
         states = tap.node_states(None if instances.centres is None else returned)
-        if (
-            self.task is not None and self.head is None and self.readout is None
-        ):  # `embedding` is the prediction
+        end_to_end = self.task is not None and self.head is None and self.readout is None
+        if end_to_end:  # what was gathered is the prediction, so the embedding lies further in
             found = tap.pooled if instances.centres is None else states[instances.centres]
             embedding = embedding if found is None else found
         return Embedded(states, embedding, output)

@@ -28,7 +28,8 @@ def check_rows(output: object, rows: int, each: str, who: str) -> Tensor:
     )
     cure = {
         "node": "If it pools over the graph itself, use level='graph' and no readout.",
-        "graph": "If it returns node embeddings, pass readout='mean' or level='node'. If it pools, it must use `batch`.",
+        "graph": "If it returns node embeddings, pass readout='mean' or level='node'. "
+        "If it pools, it must use `batch`.",
     }.get(each, "")
     raise ModelError(
         f"{who} returned {found}. Expected floats with one row per {each}: [{rows}, columns]. {cure}"

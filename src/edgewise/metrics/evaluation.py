@@ -80,7 +80,7 @@ class Evaluation:
 def evaluate(
     target: Target,
     graphs: Graphs,
-    explanations: Sequence[Explanation],
+    explanations: Explanation | Sequence[Explanation],
     *,
     protocol: str = "held-out",
     ratios: Sequence[float] = RATIOS,
@@ -129,9 +129,8 @@ def evaluate(
         for ratio in ratios:
             chosen, *others = (select(batch, values, ratio, rules) for values in (scores, *controls))
             ours = fidelities(target, batch, intact, chosen, wanted)
-            random = torch.stack([fidelities(target, batch, intact, other, wanted) for other in others]).mean(
-                0
-            )
+            draws = [fidelities(target, batch, intact, other, wanted) for other in others]
+            random = torch.stack(draws).mean(0)
             curves.append(torch.stack([sparsity(batch, chosen), ours[0], random[0], ours[1], random[1]]))
         outputs.append(intact.cpu())
         results.append(torch.stack(curves, dim=1).cpu())

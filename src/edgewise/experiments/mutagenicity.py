@@ -1,0 +1,171 @@
+"""Table 3 of the EGIB paper on Mutagenicity, under GSAT's protocol; also held out, and on other GINs."""
+
+import logging
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor, nn
+from torch_geometric.data import Data
+
+from edgewise.core.numbers import seeded
+from edgewise.core.target import Target
+from edgewise.datasets.mutagenicity import ELEMENTS, load_mutagenicity, nitrogen_rule
+from edgewise.explainers.egib import EGIB
+from edgewise.explainers.occlusion import Occlusion
+from edgewise.explainers.random import Random
+from edgewise.learning.loop import Schedule
+from edgewise.metrics.evaluation import evaluate
+from edgewise.metrics.truth import pooled_auc
+from edgewise.models.gin import GIN
+from edgewise.models.heads import Head
+from edgewise.models.supervised import train_predictor
+from edgewise.report.tables import text_table
+
+SEEDS, SEEDS_FOR_OTHER_SHAPES = 10, 3
+TARGET_EPOCHS = 100
+PUBLISHED = {"EGIB-TA": 98.21, "EGIB": 98.31}
+METHODS = ("EGIB-TA", "EGIB", "Occlusion", "Random")
+RULE = "N–O or N–H"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Shape:
+    width: int
+    depth: int
+    readout: str
+    normalised: bool = False
+    deep_head: bool = False
+
+
+PAPERS_SHAPE = "2×64, sum (the paper's)"
+SHAPES = {
+    PAPERS_SHAPE: Shape(64, 2, "sum"),
+    "3×96, sum": Shape(96, 3, "sum"),
+    "2×32, mean, MLP head": Shape(32, 2, "mean", deep_head=True),
+    "4×64, mean, BatchNorm, MLP head": Shape(64, 4, "mean", normalised=True, deep_head=True),
+}
+
+
+def run(seeds: int) -> dict[str, Any]:
+    graphs, runs = load_mutagenicity(), []
+    for name, shape in SHAPES.items():
+        for seed in range(seeds if name == PAPERS_SHAPE else min(seeds, SEEDS_FOR_OTHER_SHAPES)):
+            runs.append({"shape": name, "seed": seed, **trial(graphs, shape, seed)})
+            auc = runs[-1]["auc"]
+            log.info(f"{name}, seed {seed}: AUC {auc['EGIB-TA']:.2f}, and {auc['EGIB']:.2f} fine-tuned.")
+    return {
+        "settings": asdict(EGIB.Settings()),
+        "shapes": {name: asdict(shape) for name, shape in SHAPES.items()},
+        "graphs": len(graphs),
+        "mutagens": sum(int(graph.y) for graph in graphs),
+        "runs": runs,
+    }
+
+
+def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
+    """A split, a target and an explainer of the seed's own. Only the scoring reads the ground truth."""
+    with seeded(seed):
+        encoder = GIN(len(ELEMENTS), shape.width, shape.depth, shape.normalised)
+        head = Head(shape.width, 1) if shape.deep_head else nn.Linear(shape.width, 1)
+        training, validation = torch.randperm(len(graphs)).tensor_split([len(graphs) * 4 // 5])
+    target = Target(encoder, readout=shape.readout, head=head, task="binary")
+    labels = torch.cat([graph.y for graph in graphs])
+    schedule = Schedule(TARGET_EPOCHS, batch_size=128, learning_rate=1e-3, seed=seed)
+    history = train_predictor(
+        target, graphs, labels, training, validation, schedule, validation_loss=_error_rate
+    )
+
+    seen = [Data(x=graphs[index].x, edge_index=graphs[index].edge_index) for index in training.tolist()]
+    label_free = EGIB(Target(encoder, readout=shape.readout), seed).fit(seen)
+    explainers = (
+        label_free.with_target(target),
+        label_free.finetune(target, seen),
+        Occlusion(target),
+        Random(target, seed),
+    )
+    scores, fidelity = {RULE: [nitrogen_rule(graph) for graph in graphs]}, {}
+    for name, explainer in zip(METHODS, explainers, strict=True):
+        explanations = explainer.explain(graphs)
+        scores[name] = [explanation.scores for explanation in explanations]
+        held_out = ([items[index] for index in validation.tolist()] for items in (graphs, explanations))
+        fidelity[name] = float(evaluate(target, *held_out, ratios=[0.1]).fidelity_plus.mean())
+
+    def auc(indices: Tensor) -> dict[str, float]:
+        mutagens = indices[labels[indices] == 1].tolist()
+        truth = [graphs[index].edge_truth for index in mutagens]
+        return {name: 100 * pooled_auc([own[i] for i in mutagens], truth) for name, own in scores.items()}
+
+    return {
+        "accuracy": 1 - min(record["validation"] for record in history),
+        "auc": auc(torch.arange(len(graphs))),
+        "held_out_auc": auc(validation),
+        "held_out_fidelity": fidelity,
+    }
+
+
+def table(results: dict[str, Any]) -> str:
+    columns = {
+        **{name: ("auc", name) for name in METHODS},
+        RULE: ("auc", RULE),
+        **{f"{name}, held out": ("held_out_auc", name) for name in PUBLISHED},
+    }
+    parts = [f"Pooled edge AUC in %, on {results['mutagens']:,} mutagens. The {RULE} rule uses no model."]
+    fidelity_rows = []
+    for shape, runs in _by_shape(results).items():
+        values = np.array(
+            [[100 * run["accuracy"], *(run[a][b] for a, b in columns.values())] for run in runs]
+        )
+        rows = [[str(run["seed"]), *map("{:.2f}".format, own)] for run, own in zip(runs, values, strict=True)]
+        rows += [
+            ["Mean", *map("{:.2f}".format, values.mean(0))],
+            ["SD", *map("{:.2f}".format, values.std(0))],
+        ]
+        if shape == PAPERS_SHAPE:
+            rows.append(["Paper", "", *(str(PUBLISHED.get(name, "")) for name in columns)])
+        parts += [f"GIN {shape}", text_table(["Seed", "Accuracy", *columns], rows)]
+        fidelity_rows.append(
+            [shape, *(f"{np.mean([run['held_out_fidelity'][name] for run in runs]):.3f}" for name in METHODS)]
+        )
+    parts += [
+        "Mean Fidelity+ on held-out graphs, with a tenth of the bonds deleted",
+        text_table(["GIN", *METHODS], fidelity_rows),
+    ]
+    return "\n\n".join(parts)
+
+
+def figure(results: dict[str, Any]) -> Figure:
+    picture, shapes = Figure(figsize=(11, 3.4), layout="constrained"), _by_shape(results)
+    panels = picture.subplots(1, len(shapes), sharey=True, squeeze=False)[0]
+    for ax, (shape, runs) in zip(panels, shapes.items(), strict=True):
+        for place, name in enumerate(METHODS):
+            values = [run["auc"][name] for run in runs]
+            offsets = 0.05 * (np.arange(len(values)) - (len(values) - 1) / 2)
+            ax.plot(
+                place + offsets,
+                values,
+                "o",
+                markersize=4,
+                color="#c8372d" if name in PUBLISHED else "#6b7280",
+            )
+        ax.axhline(
+            runs[0]["auc"][RULE], color="#6b7280", linestyle="--", linewidth=1, label=f"{RULE}, no model"
+        )
+        ax.set_xticks(range(len(METHODS)), METHODS, fontsize=9)
+        ax.set_title(shape, fontsize=10, loc="left")
+        ax.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("Edge AUC (%), a dot per seed")
+    panels[0].legend(frameon=False, loc="lower left", fontsize=9)
+    return picture
+
+
+def _by_shape(results: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    return {shape: [run for run in results["runs"] if run["shape"] == shape] for shape in results["shapes"]}
+
+
+def _error_rate(logits: Tensor, labels: Tensor) -> Tensor:
+    return ((logits[:, 0] > 0) != labels).float().mean()
