@@ -39,7 +39,9 @@ def test_bond_i_is_columns_2i_and_2i_plus_1(smiles, atoms, bonds):
 
 
 def test_bonds_of_each_kind_differ():
-    kinds = [graph(smiles).edge_attr[0].tolist() for smiles in ("CC", "C=C", "C#C", "c1ccccc1", "C1CC1", "N->[Pt]")]
+    kinds = [
+        graph(smiles).edge_attr[0].tolist() for smiles in ("CC", "C=C", "C#C", "c1ccccc1", "C1CC1", "N->[Pt]")
+    ]
     assert len(set(map(tuple, kinds))) == len(kinds)
 
 

@@ -10,7 +10,7 @@ from edgewise.chem import page
 from edgewise.chem.pictures import draw_molecule
 from edgewise.chem.results import METRICS, REPORT, ROWS, Results, file_sha256, write_metrics
 
-MARKUP = "\"'><b id=\"mine\">{{ 1 + 1 }} &amp; é</b>"
+MARKUP = '"\'><b id="mine">{{ 1 + 1 }} &amp; é</b>'
 RED = "#ED543F"
 
 
@@ -52,7 +52,12 @@ def make_page(folder, word="x", good=True, split="scaffold", tested=3, task="bin
     predictor = {"metric": "ROC-AUC", "count": 20, "value": 0.731, "interval": [0.6, 0.8], "chance": 0.5}
     explainer = {"method": "EGIB", "protocol": "held-out", "unit": "probability", "count": 20}
     explainer |= {"ratios": [0.1], "sparsity": [0.9], "advantage": 0.1, "advantage_interval": [0, 0.2]}
-    explainer |= {"fidelity_plus": [0.4], "random_plus": [0.3], "fidelity_minus": [0.1], "random_minus": [0.2]}
+    explainer |= {
+        "fidelity_plus": [0.4],
+        "random_plus": [0.3],
+        "fidelity_minus": [0.1],
+        "random_minus": [0.2],
+    }
     counts = {"total": 1500, "train": 1400, "validation": 50, "test": tested, "unlabelled": 6, "refused": 1}
     metrics = {
         "run": facts,

@@ -35,7 +35,9 @@ def test_a_regressor_must_beat_the_training_mean(error, good):
     assert ("Do not rely" in verdict.detail) != good
 
 
-@pytest.mark.parametrize(("labels", "detail"), [([0, 0, 1], "ROC-AUC 1.00 on 3 "), ([1] * 9, "only one class")])
+@pytest.mark.parametrize(
+    ("labels", "detail"), [([0, 0, 1], "ROC-AUC 1.00 on 3 "), ([1] * 9, "only one class")]
+)
 def test_a_perfect_score_on_too_few_molecules_is_no_evidence(labels, detail):
     verdict, _ = judge({**GOOD, "predictor": score_classifier(np.array(labels), np.eye(2)[labels])})
     assert not verdict.good

@@ -18,7 +18,11 @@ from edgewise.cli import main
 
 RINGS = [f"C1{'C' * size}{atom}1" for size in (2, 3, 4, 5) for atom in "CO"] + ["c1ccccc1", "c1ccncc1"]
 # The planted answers: a nitro group is active, and each side chain has its own value and kind.
-SIDES = {"[O-][N+](=O)": ("yes", 1008.0, "nitro"), "OC": ("no", 1002.0, "polar"), "CC": ("no", 1005.0, "alkyl")}
+SIDES = {
+    "[O-][N+](=O)": ("yes", 1008.0, "nitro"),
+    "OC": ("no", 1002.0, "polar"),
+    "CC": ("no", 1005.0, "alkyl"),
+}
 SERIES = [
     {"id": f"M{i}-{j}", "smiles": side + ring, "active": active, "value": value + i / 100, "kind": kind}
     for i, ring in enumerate(RINGS)
@@ -38,7 +42,10 @@ BAD = {"ring": "C1CC", "valence": "C(C)(C)(C)(C)C", "blank": ""}
 MIXED = [
     {"id": "ring", "smiles": BAD["ring"], "active": "total", "value": "mean", "kind": "all"},
     *SERIES[:15],
-    *({"id": name, "smiles": text, "active": "no", "value": 1004, "kind": "polar"} for name, text in ODD.items()),
+    *(
+        {"id": name, "smiles": text, "active": "no", "value": 1004, "kind": "polar"}
+        for name, text in ODD.items()
+    ),
     {"id": "valence", "smiles": BAD["valence"], "active": "yes", "value": 1001, "kind": "nitro"},
     {"id": "007", "smiles": "NCc1ccsc1", "active": "", "value": "NA", "kind": ""},
     *SERIES[15:],
@@ -99,7 +106,9 @@ def refusal(*arguments):
 
 def train(folder, rows, *flags, epochs=2):
     table = write_table(folder / "molecules.csv", rows)
-    return Run(table, folder / "run", succeed("run", table, "--out", folder / "run", "--epochs", epochs, *flags))
+    return Run(
+        table, folder / "run", succeed("run", table, "--out", folder / "run", "--epochs", epochs, *flags)
+    )
 
 
 def write_table(path, rows, columns=None):

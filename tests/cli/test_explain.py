@@ -16,7 +16,10 @@ def read_jsonl(path):
 def read_csv(path):
     with path.open(encoding="utf-8", newline="") as file:
         return [
-            {name: cell if name in TEXTS or cell.isalpha() else json.loads(cell or "null") for name, cell in row.items()}
+            {
+                name: cell if name in TEXTS or cell.isalpha() else json.loads(cell or "null")
+                for name, cell in row.items()
+            }
             for row in csv.DictReader(file)
         ]
 
@@ -29,7 +32,9 @@ def assert_agree(rows, saved):
             assert value == pytest.approx(expected[name], rel=1e-6, abs=1e-4), name
 
 
-@pytest.mark.parametrize(("suffix", "read"), [("csv", read_csv), ("jsonl", read_jsonl), ("parquet", read_rows)])
+@pytest.mark.parametrize(
+    ("suffix", "read"), [("csv", read_csv), ("jsonl", read_jsonl), ("parquet", read_rows)]
+)
 def test_every_format_agrees_with_the_run(run, tmp_path, suffix, read):
     out = tmp_path / "new" / f"out.{suffix}"
     outcome = succeed("explain", run.folder, run.table, "--out", out)
@@ -83,5 +88,7 @@ def test_mistakes_leave_every_file_as_it_was(copy, tmp_path):
     assert "would overwrite" in refusal("explain", copy, table, "--out", table)
     assert "would overwrite" in refusal("explain", copy, table, "--out", copy / "explanations.parquet")
     assert "no column of SMILES" in refusal("explain", copy, unreadable, "--out", copy / "out.csv")
-    assert "folder that `edgewise run` wrote" in refusal("explain", tmp_path, table, "--out", copy / "out.csv")
+    assert "folder that `edgewise run` wrote" in refusal(
+        "explain", tmp_path, table, "--out", copy / "out.csv"
+    )
     assert snapshot(copy) == before

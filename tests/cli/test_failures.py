@@ -52,7 +52,9 @@ def test_mistakes_with_paths(tmp_path, monkeypatch):
 
 
 def test_a_run_does_not_overwrite_its_own_table(copy):
-    assert "would overwrite" in refusal("run", copy / "explanations.parquet", "--label", "label", "--out", copy)
+    assert "would overwrite" in refusal(
+        "run", copy / "explanations.parquet", "--label", "label", "--out", copy
+    )
 
 
 @pytest.mark.parametrize(

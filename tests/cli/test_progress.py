@@ -20,6 +20,8 @@ def test_a_log_gets_whole_lines_and_few_of_them(capsys, monkeypatch):
     elapsed = time.monotonic() - started
     out, err = capsys.readouterr()
     assert out == ""
-    assert re.fullmatch(r"(Inner: \d+ of 200 after \d\d:\d\d\n)+(Outer: 1 of 1 after \S+, loss=0.500\n)+", err)
+    assert re.fullmatch(
+        r"(Inner: \d+ of 200 after \d\d:\d\d\n)+(Outer: 1 of 1 after \S+, loss=0.500\n)+", err
+    )
     assert 2 <= err.count("Inner") <= elapsed / 0.05 + 1
     assert "Inner: 200 of 200" in err

@@ -30,7 +30,9 @@ def by_hand(predictor, smiles, without=()):
     molecule, graph = Chem.MolFromSmiles(smiles), to_graph(parse(smiles))
     gone = [{bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()} for bond in map(molecule.GetBondWithIdx, without)]
     kept = torch.tensor([set(ends) not in gone for ends in graph.edge_index.T.tolist()], dtype=torch.bool)
-    output = predictor.head(predictor.encoder(graph.x, graph.edge_index[:, kept], graph.edge_attr[kept]).mean(0))
+    output = predictor.head(
+        predictor.encoder(graph.x, graph.edge_index[:, kept], graph.edge_attr[kept]).mean(0)
+    )
     return {"binary": output.sigmoid(), "multiclass": output.softmax(0), "regression": output}[
         predictor.facts.task
     ].tolist()
@@ -128,14 +130,19 @@ def test_metrics_are_those_of_the_held_out_rows(binary, regression):
     metrics, rows = metrics_of(regression), regression.rows
     mean = np.mean([row["label"] for row in rows if row["split"] == "train"])
     labels, predictions = np.array([(r["label"], r["prediction"]) for r in rows if r["split"] == "test"]).T
-    assert metrics["predictor"]["value"] == pytest.approx(np.mean((labels - predictions) ** 2) ** 0.5, rel=1e-3)
+    assert metrics["predictor"]["value"] == pytest.approx(
+        np.mean((labels - predictions) ** 2) ** 0.5, rel=1e-3
+    )
     assert metrics["predictor"]["chance"] == pytest.approx(np.mean((labels - mean) ** 2) ** 0.5)
     assert metrics["rows"] == {"total": 42, **Counter(row["split"] or "refused" for row in rows)}
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1e12])
 def test_the_labels_unit_does_not_matter(regression, tmp_path, unit):
-    rows = [{**row, "value": saved["label"] and saved["label"] * unit} for row, saved in zip(MIXED, regression.rows, strict=True)]
+    rows = [
+        {**row, "value": saved["label"] and saved["label"] * unit}
+        for row, saved in zip(MIXED, regression.rows, strict=True)
+    ]
     scaled = train(tmp_path, rows, "--label", "value")
     expected = [row["prediction"] for row in explained(regression)]
     assert [row["prediction"] / unit for row in explained(scaled)] == pytest.approx(expected, abs=0.1)
@@ -149,7 +156,9 @@ def test_flags_override_what_would_be_chosen(tmp_path):
     ]
     flags = ["--label", "GRADE", "--smiles", "drawn", "--task", "regression", "--id", "prediction"]
     run = train(tmp_path, rows, *flags, "--id", "smiles")
-    assert "SMILES column: drawn. Id columns: prediction, smiles. Task: regression on grade." in run.outcome.err
+    assert (
+        "SMILES column: drawn. Id columns: prediction, smiles. Task: regression on grade." in run.outcome.err
+    )
     assert [(r["smiles"], r["input_prediction"], r["input_smiles"], r["label"]) for r in run.rows] == [
         (row["drawn"], row["prediction"], "CC", row["grade"]) for row in rows
     ]

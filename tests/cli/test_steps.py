@@ -76,7 +76,9 @@ def test_the_papers_protocol_scores_the_positive_training_rows(binary, copy, tmp
 def test_another_table_is_scored_as_explain_predicts_it(binary, copy, tmp_path):
     smiles = ["[O-][N+](=O)c1ccsc1", "CCc1ccoc1", "OCC1CCNC1", "[O-][N+](=O)CCCC", "CCCCBr", "CCCCI", "C1CC"]
     labels = ["YES", "no", "yes", "no", "no", "", "yes"]
-    table = write_table(tmp_path / "new.csv", [{"mol": s, "hit": y} for s, y in zip(smiles, labels, strict=True)])
+    table = write_table(
+        tmp_path / "new.csv", [{"mol": s, "hit": y} for s, y in zip(smiles, labels, strict=True)]
+    )
     metrics, outcome = evaluate(tmp_path, copy, table, "--label", "hit")
     assert metrics["rows"] == {"total": 7, "refused": 1, "test": 5, "unlabelled": 1, "seen": 0}
     assert "5 molecules of new.csv" in outcome.out and outcome.err == ""

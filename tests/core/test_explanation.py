@@ -9,7 +9,9 @@ PATH = torch.tensor([[0, 1, 1, 2, 2, 3, 3, 4], [1, 0, 2, 1, 3, 2, 4, 3]])
 SCORES = torch.tensor([0.1, 0.1, 0.9, 0.9, 0.5, 0.5, 0.3, 0.3])
 
 
-@pytest.mark.parametrize(("ratio", "ids"), [(0.01, [2, 3]), (0.5, [2, 3, 4, 5]), (1, [2, 3, 4, 5, 6, 7, 0, 1])])
+@pytest.mark.parametrize(
+    ("ratio", "ids"), [(0.01, [2, 3]), (0.5, [2, 3, 4, 5]), (1, [2, 3, 4, 5, 6, 7, 0, 1])]
+)
 def test_top_takes_whole_undirected_edges_best_first(ratio, ids):
     assert ew.Explanation(PATH, SCORES).top(ratio).tolist() == ids
 

@@ -16,7 +16,9 @@ from edgewise.explainers.registry import METHODS
 GRAPHS, NETWORK = zoo.graphs(12), zoo.graph(40, 55)
 TARGETS = {
     "embedding": lambda: ew.Target(zoo.Encoder("gin"), readout="mean"),
-    "binary": lambda: ew.Target(zoo.Encoder("gine"), readout="sum", head=zoo.head(3), task="binary", output=2),
+    "binary": lambda: ew.Target(
+        zoo.Encoder("gine"), readout="sum", head=zoo.head(3), task="binary", output=2
+    ),
     "multiclass": lambda: ew.Target(zoo.Encoder("sage"), readout="max", head=zoo.head(3), task="multiclass"),
     "regression": lambda: ew.Target(zoo.Encoder("gcn"), readout="mean", head=zoo.head(1), task="regression"),
     "end-to-end": lambda: ew.Target(zoo.Classifier("gat"), task="multiclass"),
@@ -119,7 +121,10 @@ def test_loading_against_another_encoder_is_refused(fitted, make_target, tmp_pat
 
 def test_with_target_leaves_the_original_bound_to_its_own(method):
     encoder = TARGETS["embedding"]()
-    explainer, task = fit(method, encoder), ew.Target(encoder.model, readout="mean", head=zoo.head(1), task="binary")
+    explainer, task = (
+        fit(method, encoder),
+        ew.Target(encoder.model, readout="mean", head=zoo.head(1), task="binary"),
+    )
     before = scores(explainer)
     moved = explainer.with_target(task)
     assert (moved.target, explainer.target) == (task, encoder)

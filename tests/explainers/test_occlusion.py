@@ -13,7 +13,10 @@ def log_odds(logits, chosen):
     ("task", "effect"),
     [
         ("binary", lambda before, after: (before[0] - after[0]) * before[0].sign()),
-        ("multiclass", lambda before, after: log_odds(before, before.argmax()) - log_odds(after, before.argmax())),
+        (
+            "multiclass",
+            lambda before, after: log_odds(before, before.argmax()) - log_odds(after, before.argmax()),
+        ),
         ("regression", lambda before, after: (before[0] - after[0]).abs()),
         (None, lambda before, after: (before - after).norm()),
     ],
@@ -21,7 +24,9 @@ def log_odds(logits, chosen):
 @pytest.mark.parametrize("directed", [False, True])
 def test_a_score_is_what_deleting_that_edge_does(task, effect, directed):
     model, graphs = zoo.Classifier("gine"), [zoo.graph(6, 7, seed, directed) for seed in range(3)]
-    for graph, explanation in zip(graphs, ew.Occlusion(ew.Target(model, task=task)).explain(graphs), strict=True):
+    for graph, explanation in zip(
+        graphs, ew.Occlusion(ew.Target(model, task=task)).explain(graphs), strict=True
+    ):
         for column, (u, v) in enumerate(graph.edge_index.T):
             reverse = (graph.edge_index[0] == v) & (graph.edge_index[1] == u)
             deleted = [column] if directed else [column, int(reverse.nonzero())]
@@ -32,4 +37,7 @@ def test_a_score_is_what_deleting_that_edge_does(task, effect, directed):
 def test_the_recommended_method_finds_a_planted_edge():
     positives = zoo.planted(40, seed=1)[1::2]
     for graph, explanation in zip(positives, ew.explain(zoo.trained_on_planted(), positives), strict=True):
-        assert set(graph.edge_index[0, explanation.top(0.01)].tolist()) == {graph.num_nodes - 2, graph.num_nodes - 1}
+        assert set(graph.edge_index[0, explanation.top(0.01)].tolist()) == {
+            graph.num_nodes - 2,
+            graph.num_nodes - 1,
+        }

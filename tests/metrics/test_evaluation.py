@@ -30,7 +30,9 @@ def test_held_out_follows_the_predicted_class_and_whole_edges_graph_by_graph():
 
 def test_the_papers_protocol_follows_one_true_class_and_directed_edges():
     labels = [2, 0, 2, 1, 2, 0, 0, 2]
-    result = ew.evaluate(TARGET, GRAPHS, EXPLANATIONS, protocol="egib-paper", ratios=[0.3], labels=labels, only_class=2)
+    result = ew.evaluate(
+        TARGET, GRAPHS, EXPLANATIONS, protocol="egib-paper", ratios=[0.3], labels=labels, only_class=2
+    )
     assert result.instances.tolist() == [0, 2, 4, 7]
     for index, value in zip(result.instances, result.fidelity_plus[0], strict=True):
         count = max(1, math.floor(0.3 * GRAPHS[index].num_edges))
@@ -79,7 +81,9 @@ def test_the_verdict_tells_a_faithful_explainer_from_a_random_one():
     assert "not shown to be better than random" in repr(random)
     assert torch.equal(faithful.random_plus, random.random_plus)
     assert not torch.equal(random.fidelity_plus, random.random_plus)
-    assert json.loads(json.dumps(faithful.to_dict()))["fidelity_plus"] == faithful.fidelity_plus.mean(1).tolist()
+    assert (
+        json.loads(json.dumps(faithful.to_dict()))["fidelity_plus"] == faithful.fidelity_plus.mean(1).tolist()
+    )
 
 
 @pytest.mark.parametrize(

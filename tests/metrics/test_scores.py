@@ -29,7 +29,12 @@ def test_one_class_gives_no_score_and_no_verdict():
 def test_a_regressor_must_beat_the_training_mean():
     labels = np.tile([-2.0, 2.0], 10)
     good, blind = score_regressor(labels, labels + 0.5, 0), score_regressor(labels, 0 * labels, 0)
-    assert (good["value"], good["chance"], good["beats_chance"], blind["beats_chance"]) == (0.5, 2, True, False)
+    assert (good["value"], good["chance"], good["beats_chance"], blind["beats_chance"]) == (
+        0.5,
+        2,
+        True,
+        False,
+    )
 
 
 def test_pooled_auc_compares_edges_of_different_graphs():

@@ -60,7 +60,9 @@ def _judge_explainer(score: dict[str, Any] | None, which: str) -> Verdict:
         return Verdict(True, "The explainer is better than chance.", detail)
     detail += " Do not rely on the coloured bonds."
     if not enough:
-        return Verdict(False, "Too few molecules to tell: the explainer may be no better than chance.", detail)
+        return Verdict(
+            False, "Too few molecules to tell: the explainer may be no better than chance.", detail
+        )
     return Verdict(False, "The explainer is no better than chance.", detail)
 
 

@@ -203,7 +203,6 @@ class Target:
     ) -> Embedded:
         graph = instances.graph if graph is None else graph
         tap = Tap(self.model, self.embeddings, graph.num_nodes, len(instances))
-        tapped = tapped and (self.readout is None or self.embeddings is not None)
         parts = [part for part in (self.model, self.readout, self.head) if isinstance(part, nn.Module)]
         with ExitStack() as stack:
             stack.enter_context(untouched(*parts, frozen=frozen))
@@ -211,7 +210,8 @@ class Target:
                 if listener is not None:
                     stack.enter_context(listener.attached())
             returned = call(self.model, graph)
-            if self.readout is not None or instances.centres is not None:
+            per_node = self.readout is not None or instances.centres is not None
+            if per_node:
                 returned = check_rows(returned, graph.num_nodes, "node", "The model")
             embedding = self._gather(returned, instances)
             output = embedding if self.head is None else self._apply_head(embedding)
@@ -220,7 +220,7 @@ class Target:
         self.meaning.check(output)
         if not tapped:
             return Embedded(returned, embedding, output)
-        states = tap.node_states(None if instances.centres is None else returned)
+        states = tap.node_states(returned if per_node else None)
         end_to_end = self.task is not None and self.head is None and self.readout is None
         if end_to_end:  # what was gathered is the prediction, so the embedding lies further in
             found = tap.pooled if instances.centres is None else states[instances.centres]

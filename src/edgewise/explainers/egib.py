@@ -20,21 +20,23 @@ from edgewise.core.target import Target
 from edgewise.explainers.base import PathLike
 from edgewise.explainers.learned import LearnedExplainer, spread_sample
 from edgewise.learning.auxiliary import AuxiliaryEncoder, raw_features
-from edgewise.learning.objectives import info_nce, label_loss
-from edgewise.learning.samplers import gumbel_top_k
+from edgewise.learning.objectives import LABEL_FORMS, info_nce, label_loss
+from edgewise.learning.samplers import SAMPLERS
 from edgewise.learning.scorers import EdgeAttributor
+
+FIT_STEPS, FINETUNE_STEPS = 300, 200
 
 
 @dataclass(frozen=True)
 class Settings:
     invariance: float = 1.0  # λ
     bottleneck: float = 0.1  # β
-    label: float = 1.0  # γ
-    label_form: str = "contrast"
+    label: float = 5.0  # γ
+    label_form: str = "probability"
     similarity: str = "cosine"
     temperature: float = 0.5
-    ratios: tuple[float, float] = (0.1, 0.4)
-    gradient: str = "all"
+    ratios: tuple[float, float] = (0.02, 0.6)
+    sampler: str = "relaxed"
     directed: bool = False
     width: int = 64
     batch_size: int = 64
@@ -45,9 +47,9 @@ class Settings:
             check_number(name, getattr(self, name), allow_zero=True)
         for name in ("temperature", "learning_rate"):
             check_number(name, getattr(self, name))
-        check_choice("label_form", self.label_form, ("contrast", "soft"))
+        check_choice("label_form", self.label_form, LABEL_FORMS)
         check_choice("similarity", self.similarity, ("cosine", "inner"))
-        check_choice("gradient", self.gradient, ("all", "selected"))
+        check_choice("sampler", self.sampler, SAMPLERS)
         check_choice("directed", self.directed, (False, True))
         check_integer("width", self.width, 1)
         check_integer("batch_size", self.batch_size, 2)
@@ -66,8 +68,34 @@ class Network(nn.Module):
 
 
 class EGIB(LearnedExplainer):
+    """Learns which edges carry an encoder's embedding, without labels, then explains any task on it.
+
+    With z the embedding, s and r those of a sampled subgraph and of the rest, a and ã the auxiliary
+    encoder's views of the graph and of the rest, and N the InfoNCE loss, `fit` descends
+
+        N(z, s) − λ N(z, r) + β [N(ã, a) − N(r, s)]
+
+    and `finetune` adds γ times a term on the task's prediction. The settings `invariance`, `bottleneck`
+    and `label` are λ, β and γ. `EGIB(target, **EGIB.PAPER)` selects the paper's form.
+    """
+
     Settings = Settings
-    PAPER: ClassVar[Mapping[str, Any]] = MappingProxyType({})
+    PAPER: ClassVar[Mapping[str, Any]] = MappingProxyType(
+        {
+            "invariance": 1.0,
+            "bottleneck": 1.0,
+            "label": 1.0,
+            "label_form": "soft",
+            "similarity": "inner",
+            "temperature": 1.0,
+            "ratios": (0.1, 0.1),
+            "sampler": "straight-through",
+            "directed": True,
+            "width": 600,
+            "batch_size": 256,
+            "learning_rate": 1e-3,
+        }
+    )
     _network: Network
 
     def fit(
@@ -92,9 +120,7 @@ class EGIB(LearnedExplainer):
         )
         trainee._network.attributor.standardise.adapt(states)
         trainee._network.auxiliary.standardise.adapt(features.float())
-        trainee._train(
-            source, partial(trainee._loss, source, 0), 4 if epochs is None else epochs, "Fitting", checkpoint
-        )
+        trainee._train(source, partial(trainee._loss, source, 0), epochs, FIT_STEPS, "Fitting", checkpoint)
         vars(self).update(vars(trainee))
         return self
 
@@ -115,13 +141,8 @@ class EGIB(LearnedExplainer):
         source = target.source(graphs, nodes)
         spread_sample(source, self.seed)
         tuned._network = copy.deepcopy(self._network)
-        tuned._train(
-            source,
-            partial(tuned._loss, source, self.settings.label),
-            4 if epochs is None else epochs,
-            "Fine-tuning",
-            checkpoint,
-        )
+        objective = partial(tuned._loss, source, self.settings.label)
+        tuned._train(source, objective, epochs, FINETUNE_STEPS, "Fine-tuning", checkpoint)
         return tuned
 
     def score(self, instances: Instances) -> Tensor:
@@ -133,13 +154,12 @@ class EGIB(LearnedExplainer):
     def _sample(self, scores: Tensor, batch: Instances) -> Tensor:
         low, high = self.settings.ratios
         ratio = low + (high - low) * float(torch.rand(()))
+        draw = SAMPLERS[self.settings.sampler]
         if self.settings.directed:
-            return batch.symmetrise(gumbel_top_k(scores, batch.owners, ratio, self.settings.gradient))
-        return gumbel_top_k(mean_by(scores, batch.units), batch.unit_owners, ratio, self.settings.gradient)[
-            batch.units
-        ]
+            return batch.symmetrise(draw(scores, batch.owners, ratio))
+        return draw(mean_by(scores, batch.units), batch.unit_owners, ratio)[batch.units]
 
-    def _loss(self, source: Source, label_weight: float, indices: Tensor, done: float) -> dict[str, Tensor]:
+    def _loss(self, source: Source, label_weight: float, indices: Tensor) -> dict[str, Tensor]:
         settings, batch = self.settings, source.take(indices)
         with torch.no_grad():
             intact = self.target.embed(batch)

@@ -1,6 +1,7 @@
 """What explainers with weights share: they belong to one encoder, and train through the one loop."""
 
 import hashlib
+import math
 import warnings
 from abc import abstractmethod
 from dataclasses import asdict
@@ -23,6 +24,7 @@ from edgewise.explainers.base import Explainer, PathLike
 from edgewise.learning.checkpoints import History
 from edgewise.learning.loop import Objective, Schedule, train
 
+MOST_EPOCHS = 100  # a handful of graphs has no more to teach
 SAMPLE = 256  # instances that stand for the data when it is sized up
 
 
@@ -67,9 +69,19 @@ class LearnedExplainer(Explainer):
         self._shape, self._fingerprint, self.history = shape, self.target.fingerprint(), []
 
     def _train(
-        self, source: Source, objective: Objective, epochs: int, stage: str, checkpoint: PathLike | None
+        self,
+        source: Source,
+        objective: Objective,
+        epochs: int | None,
+        steps: int,
+        stage: str,
+        checkpoint: PathLike | None,
     ) -> None:
+        """Train for `epochs` or, by default, for as many as make about `steps` steps."""
         assert self._network is not None
+        if epochs is None:
+            batches = max(1, len(source.with_edges()) // self.settings.batch_size)
+            epochs = min(math.ceil(steps / batches), MOST_EPOCHS)
         check_integer("epochs", epochs)
         schedule = Schedule(epochs, self.settings.batch_size, self.settings.learning_rate, self.seed)
         self.history = self.history + train(

@@ -17,8 +17,8 @@ from edgewise.learning.checkpoints import Checkpoint, History, State
 
 MAX_GRADIENT_NORM = 5.0
 
-# Given a batch's items and the share of epochs done, the named terms of the loss. "loss" is descended.
-Objective = Callable[[Tensor, float], dict[str, Tensor]]
+# Given a batch's items, the named terms of the loss. "loss" is descended.
+Objective = Callable[[Tensor], dict[str, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Schedule:
     learning_rate: float
     seed: int
     patience: int | None = None  # epochs without a better validation loss before stopping
+    memory: int = 1  # the weights that are validated and kept are a running mean over about this many steps
 
 
 def train(
@@ -60,23 +61,24 @@ def train(
             record: dict[str, float] = defaultdict(float)
             module.train()
             with seeded(_epoch_seed(schedule.seed, epoch), device):
-                for batch in items[torch.randperm(len(items))].tensor_split(steps):
-                    terms = objective(batch, epoch / schedule.epochs)
+                batches = items[torch.randperm(len(items))].tensor_split(steps)
+                for step, batch in enumerate(batches, epoch * steps):
+                    terms = objective(batch)
                     _descend(state, terms["loss"], description)
+                    if schedule.memory > 1:  # early on the mean is shorter, to forget the random start
+                        _average(state, 1 / min(schedule.memory, 1 + step / 4))
                     for name, value in terms.items():
                         record[name] += value.item() / steps
                     bar.update()
             module.eval()
             if validate is not None:
-                record["validation"] = validate()
-                if record["validation"] < min((r["validation"] for r in state.history), default=math.inf):
-                    state.best = {name: value.clone() for name, value in module.state_dict().items()}
+                record["validation"] = _validate(state, validate)
             state.history.append(dict(record))
             bar.set_postfix(loss=f"{record['loss']:.3f}", refresh=False)
             if store is not None:
                 store.save(state)
-    if state.best:
-        module.load_state_dict(state.best)
+    if kept := state.best or state.mean:
+        module.load_state_dict(kept)
     module.eval().zero_grad()
     return state.history
 
@@ -89,6 +91,27 @@ def _descend(state: State, loss: Tensor, description: str) -> None:
     if not (loss.isfinite() and norm.isfinite()):
         raise ModelError(f"{description}: the loss or its gradient is not finite. Lower the learning rate.")
     state.optimizer.step()
+
+
+def _average(state: State, rate: float) -> None:
+    state.mean = state.mean or _copy(state.module)
+    for name, value in state.module.state_dict().items():
+        if value.is_floating_point():
+            state.mean[name].lerp_(value, rate)
+
+
+def _validate(state: State, validate: Callable[[], float]) -> float:
+    latest = _copy(state.module)
+    state.module.load_state_dict(state.mean or latest)
+    loss = validate()
+    if loss < min((record["validation"] for record in state.history), default=math.inf):
+        state.best = _copy(state.module)
+    state.module.load_state_dict(latest)
+    return loss
+
+
+def _copy(module: nn.Module) -> dict[str, Tensor]:
+    return {name: value.clone() for name, value in module.state_dict().items()}
 
 
 def _epoch_seed(seed: int, epoch: int) -> int:

@@ -6,6 +6,7 @@ from torch.nn.functional import normalize
 
 from edgewise.core.tasks import Task
 
+LABEL_FORMS = ("probability", "log", "soft")
 PROBABILITY_FLOOR = 5e-6  # bounds a log-probability that is being pushed down
 
 
@@ -24,15 +25,17 @@ def info_nce(anchors: Tensor, others: Tensor, similarity: str, temperature: floa
 
 
 def label_loss(task: Task, intact: Tensor, kept: Tensor, residual: Tensor, form: str) -> Tensor:
-    """Low when the subgraph keeps the prediction and, in the "contrast" form, the residual loses it."""
+    """Low when the subgraph keeps the prediction and, in all but the "soft" form, the residual loses it."""
     if not task.has_classes:
         spread = intact[:, task.column].std() + 1e-6
         near, far = (task.distance(intact, other) / spread for other in (kept, residual))
-        return (near.log1p() - far.log1p()).mean() if form == "contrast" else near.square().mean()
+        return near.square().mean() if form == "soft" else (near.log1p() - far.log1p()).mean()
     if form == "soft":
         return -(task.log_probabilities(intact).exp() * task.log_probabilities(kept)).sum(1).mean()
     classes = task.predicted_classes(intact)[:, None]
     with_subgraph, without = (
         task.log_probabilities(other).gather(1, classes).exp() for other in (kept, residual)
     )
+    if form == "probability":
+        return (without - with_subgraph).mean()
     return ((without + PROBABILITY_FLOOR).log() - (with_subgraph + PROBABILITY_FLOOR).log()).mean()

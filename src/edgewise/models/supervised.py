@@ -63,7 +63,7 @@ def train_predictor(
     return train(
         head if freeze_encoder else nn.ModuleList([encoder, head]),
         training,
-        lambda indices, _: {"loss": loss(outputs(indices), labels[indices])},
+        lambda indices: {"loss": loss(outputs(indices), labels[indices])},
         schedule,
         description,
         validate=validate,
