@@ -11,6 +11,7 @@ from edgewise.core.messages import STILL_APPLY
 from edgewise.core.numbers import agree
 from edgewise.core.tasks import Task
 
+_TRIES = 8  # dropout on a few outputs can agree with itself once or twice
 _RESHAPES = ("View", "Squeeze", "Unsqueeze", "Index", "Select", "Slice", "Clone", "Alias", "Reshape")
 
 
@@ -59,8 +60,8 @@ def check_independent(
     delete: Callable[[Instances, Tensor], Tensor],
 ) -> None:
     """An instance must give the same output alone as after a copy of itself that has no edges."""
-    pair = source.take(index.repeat(2))
-    if not agree(delete(pair, pair.owners == 0)[1:], run(source.take(index))):
+    copies = source.take(index.repeat(1 + _TRIES))
+    if not agree(delete(copies, copies.owners == 0)[1:], run(source.take(index)).expand(_TRIES, -1)):
         raise ModelError(
             "The model's output for one instance depends on the others in its batch, or on chance. Look "
             "for dropout that ignores eval(), and for normalisation or pooling that ignores `batch`."
