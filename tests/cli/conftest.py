@@ -1,16 +1,7 @@
 import shutil
-from unittest.mock import patch
 
 import pytest
 from cli.driving import MIXED, train
-
-from edgewise.explainers import learned
-
-
-@pytest.fixture(scope="session", autouse=True)
-def brief_explainer_training():
-    with patch.object(learned, "MOST_EPOCHS", 2):
-        yield
 
 
 @pytest.fixture(scope="session")

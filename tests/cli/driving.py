@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from edgewise.cli import main
+from edgewise.explainers import learned
 
 RINGS = [f"C1{'C' * size}{atom}1" for size in (2, 3, 4, 5) for atom in "CO"] + ["c1ccccc1", "c1ccncc1"]
 # The planted answers: a nitro group is active, and each side chain has its own value and kind.
@@ -72,12 +73,13 @@ class Run:
 
 
 def attempt(*arguments):
-    """Call `main`, and put back what it sets for the whole process."""
+    """Call `main` with brief explainer training, and put back what it sets for the whole process."""
     out, err, log = io.StringIO(), io.StringIO(), logging.getLogger("edgewise")
     handler, level = signal.getsignal(signal.SIGTERM), log.level
     with (
         patch.object(sys, "argv", ["edgewise", *map(str, arguments)]),
         patch.object(log, "handlers", []),
+        patch.object(learned, "MOST_EPOCHS", 2),
         warnings.catch_warnings(),
         redirect_stdout(out),
         redirect_stderr(err),

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from rdkit import Chem, rdBase
 
+from edgewise.chem.molecules import MOST_ATOMS, MOST_CHARACTERS
 from edgewise.chem.tables import Table
 from edgewise.core.errors import InputError
 
@@ -61,7 +62,8 @@ def _holds_molecules(cells: list[str]) -> bool:
 
 def _atom_counts(cells: list[str]) -> list[int]:
     """The sizes of a sample from all along the column, with 0 for what is not a molecule."""
-    filled = [cell for cell in cells if cell]
-    with rdBase.BlockLogs():
-        molecules = [Chem.MolFromSmiles(cell) for cell in filled[:: len(filled) // _SAMPLE_SIZE + 1]]
+    filled = [cell for cell in cells if 0 < len(cell) <= MOST_CHARACTERS]
+    sample = filled[:: len(filled) // _SAMPLE_SIZE + 1]
+    with rdBase.BlockLogs():  # checking the chemistry takes time that grows with the square of the size
+        molecules = [Chem.MolFromSmiles(cell, sanitize=len(cell) <= MOST_ATOMS) for cell in sample]
     return [0 if molecule is None else molecule.GetNumAtoms() for molecule in molecules]

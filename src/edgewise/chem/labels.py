@@ -13,6 +13,7 @@ from edgewise.core.errors import InputError
 
 TASKS = ("binary", "multiclass", "regression")
 MAX_INFERRED_CLASSES = 10
+LARGEST = 1e15  # sums of squares must fit a 32-bit float
 
 _MISSING = {"", "na", "nan", "n/a", "n.a.", "#n/a", "<na>", "null", "\\n", "?"}
 # These can be classes too: none, mild and severe; - and +.
@@ -93,6 +94,8 @@ class _Column:
         for cell in numbers:
             if self.keys[cell] in (math.inf, -math.inf):
                 self.refuse_cell(cell, "is infinite. Replace it with a finite number, or empty the cell.")
+            if abs(float(self.keys[cell])) > LARGEST:
+                self.refuse_cell(cell, "is too large. Use other units or logarithms, or empty the cell.")
         commas = [cell for cell in numbers if "," in cell]
         # One cell such as 1,5 shows what the comma means in 1,234.
         if commas and (all(map(_THOUSANDS.fullmatch, commas)) or any("." in cell for cell in numbers)):

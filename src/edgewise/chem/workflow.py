@@ -71,6 +71,8 @@ def run(table: Table, label: str, folder: Path, options: Options) -> dict[str, A
         )
 
         labelled = [row for row in graphs if not np.isnan(labels.values[row])]
+        if not any(graphs[row].num_edges for row in labelled):
+            raise InputError(f"Column {smiles!r} has no bonds to explain. Name another with --smiles.")
         texts, values = [table.columns[smiles][row] for row in labelled], labels.values[labelled]
         split = split_molecules(texts, values if labels.classes else None, options.seed)
         sizes = ", ".join(f"{len(positions):,} {name}" for name, positions in split.parts.items())
