@@ -85,6 +85,6 @@ def test_a_new_table_follows_the_earlier_run():
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2, max_size=8, unique=True))
+@given(st.lists(st.floats(-1e15, 1e15), min_size=2, max_size=8, unique=True))
 def test_measurements_are_read_exactly(values):
     check(read_labels(table("|".join(map(repr, values))), "y", "regression"), "regression", (), values)

@@ -21,7 +21,8 @@ def test_good_results_in_full():
         "The predictor is better than chance. ROC-AUC 0.900 (95% interval 0.850 to 0.950) on 1,200 held-out "
         "molecules; guessing scores 0.500.",
         "The explainer is better than chance. On 40 held-out molecules, deleting its top bonds moves the "
-        "prediction 0.250 more than deleting random bonds does (95% interval +0.200 to +0.300, in probability).",
+        "prediction 0.250 more than deleting random bonds does (95% interval +0.200 to +0.300, "
+        "in probability).",
     ]
 
 

@@ -24,12 +24,17 @@ def read_csv(path):
         ]
 
 
+def near(value, tolerance):
+    is_numeric = isinstance(value, float | list)
+    return pytest.approx(value, rel=tolerance, abs=1e-4) if is_numeric else value
+
+
 def assert_agree(rows, saved):
     assert len(rows) == len(saved)
     for row, expected in zip(rows, saved, strict=True):
         assert list(row) == [name for name in expected if name not in ("label", "split")]
         for name, value in row.items():
-            assert value == pytest.approx(expected[name], rel=1e-6, abs=1e-4), name
+            assert value == near(expected[name], 1e-6), name
 
 
 @pytest.mark.parametrize(
@@ -51,7 +56,7 @@ def test_a_result_does_not_depend_on_the_other_rows(binary, tmp_path, monkeypatc
     for row, saved in zip(rows, binary.rows, strict=True):
         assert (row["row"], row["id"], row["error"]) == (saved["row"], saved["id"], saved["error"])
         for name in ("prediction", "scores"):
-            assert row[name] == pytest.approx(saved[name], rel=1e-3, abs=1e-4)
+            assert row[name] == near(saved[name], 1e-3)
 
 
 def test_another_spelling_moves_the_scores_with_the_bonds(binary, tmp_path):

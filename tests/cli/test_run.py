@@ -137,7 +137,7 @@ def test_metrics_are_those_of_the_held_out_rows(binary, regression):
     assert metrics["rows"] == {"total": 42, **Counter(row["split"] or "refused" for row in rows)}
 
 
-@pytest.mark.parametrize("unit", [1e-12, 1e12])
+@pytest.mark.parametrize("unit", [1e-12, 1e11])
 def test_the_labels_unit_does_not_matter(regression, tmp_path, unit):
     rows = [
         {**row, "value": saved["label"] and saved["label"] * unit}

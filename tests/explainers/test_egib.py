@@ -95,7 +95,7 @@ def test_the_terms_compare_embeddings_after_real_deletion():
         a, a_residual = network.auxiliary(batch), network.auxiliary(batch, (~drawn).float())
 
     def nce(anchors, others):
-        return info_nce(anchors, others, "cosine", explainer.settings.temperature)
+        return float(info_nce(anchors, others, explainer.settings.similarity, explainer.settings.temperature))
 
     assert terms["sufficiency"] == pytest.approx(nce(z, s), abs=1e-4)
     assert terms["invariance"] == pytest.approx(-nce(z, r), abs=1e-4)

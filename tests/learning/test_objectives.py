@@ -18,7 +18,7 @@ def test_info_nce_matches_its_formula(similarity):
         - compare(anchor, others[i]) / 0.5
         for i, anchor in enumerate(anchors)
     ]
-    assert info_nce(anchors, others, similarity, 0.5) == pytest.approx(sum(terms) / 5, rel=1e-5)
+    assert info_nce(anchors, others, similarity, 0.5) == pytest.approx(float(sum(terms)) / 5, rel=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def test_pairs_are_drawn_without_replacement_from_the_softmax(sampler):
         masks = sampler(SCORES.repeat(draws), torch.arange(draws).repeat_interleave(4), 0.5).view(-1, 4) > 0.5
     for i, j in itertools.combinations(range(4), 2):
         exact = p[i] * p[j] * (1 / (1 - p[i]) + 1 / (1 - p[j]))
-        assert (masks[:, i] & masks[:, j]).float().mean() == pytest.approx(exact, abs=0.01)
+        assert (masks[:, i] & masks[:, j]).float().mean() == pytest.approx(float(exact), abs=0.01)
 
 
 def test_the_straight_through_gradient_is_the_softmaxs():

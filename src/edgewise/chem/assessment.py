@@ -42,7 +42,7 @@ def assess_run(results: Results, protocol: str = "held-out") -> dict[str, Any]:
         },
         "predictor": _score_predictor(predictor, *test),
         "explainer": _score_explainer(
-            explainer, *(part("train") if protocol == "egib-paper" else test), protocol
+            explainer, *(part("train") if protocol == "egib-paper" else test), protocol, classes
         ),
     }
 
@@ -81,7 +81,7 @@ def assess_table(
             "seen": seen,
         },
         "predictor": _score_predictor(predictor, graphs, values[labelled]),
-        "explainer": _score_explainer(explainer, graphs, values[labelled], protocol),
+        "explainer": _score_explainer(explainer, graphs, values[labelled], protocol, facts.classes),
     }
 
 
@@ -108,11 +108,13 @@ def _score_predictor(predictor: Predictor, graphs: list[Data], labels: np.ndarra
 
 
 def _score_explainer(
-    explainer: Explainer, graphs: list[Data], labels: np.ndarray, protocol: str
+    explainer: Explainer, graphs: list[Data], labels: np.ndarray, protocol: str, classes: tuple[str, ...]
 ) -> dict[str, Any] | None:
     if not any(graph.num_edges for graph in graphs):
         return None
     true_classes = labels.tolist() if protocol == "egib-paper" else None
+    if classes and true_classes and 1 not in true_classes:
+        raise InputError(f"Protocol egib-paper scores class {classes[1]!r}, and no row has it. Use held-out.")
     evaluation = evaluate(
         explainer.target, graphs, explainer.explain(graphs), protocol=protocol, labels=true_classes
     )
