@@ -8,7 +8,7 @@ from edgewise.datasets import mutagenicity
 
 
 def write_archive(path, molecules):
-    """Each molecule is (elements, bonds, marked bonds, whether it is a mutagen), with atoms counted from 0."""
+    """Each molecule is (elements, bonds, marked bonds, whether it is a mutagen), counting atoms from 0."""
     parts = {part: [] for part in ("A", "graph_indicator", "graph_labels", "node_labels", "edge_gt")}
     for number, (elements, bonds, marked, mutagen) in enumerate(molecules, 1):
         first = len(parts["node_labels"]) + 1

@@ -56,7 +56,7 @@ def with_one_marked_edge(count, seed):
 
 def test_without_labels_it_finds_the_edge_that_carries_a_graphs_embedding():
     target, unseen = ew.Target(Relay(), readout="sum"), with_one_marked_edge(30, seed=2)
-    explanations = ew.EGIB(target).fit(with_one_marked_edge(128, seed=1), epochs=30).explain(unseen)
+    explanations = ew.EGIB(target).fit(with_one_marked_edge(128, seed=1)).explain(unseen)
     assert share_found(explanations, [set(g.edge_index[:, 0].tolist()) for g in unseen]) >= 0.9
 
 
@@ -66,24 +66,25 @@ def test_without_labels_it_finds_the_edge_that_carries_a_nodes_embedding():
         ew.Target(Relay(), level="node"),
     )
     pairs = network.x[:, 0].nonzero().view(-1, 2)
-    explainer = ew.EGIB(target).fit(network, epochs=30, nodes=pairs[:128, 0])
+    explainer = ew.EGIB(target).fit(network, nodes=pairs[:128, 0])
     explanations = explainer.explain(network, nodes=pairs[128:, 0])
     assert share_found(explanations, map(set, pairs[128:].tolist())) >= 0.9
 
 
 def test_the_loss_is_the_weighted_sum_of_its_terms():
     encoder, task = encoder_and_task()
-    explainer = ew.EGIB(encoder, invariance=0.3, bottleneck=0.7, label=2).fit(GRAPHS, epochs=1)
+    explainer = ew.EGIB(encoder, invariance=0.3, bottleneck=0.7, label=2, shrinkage=5).fit(GRAPHS, epochs=1)
     first, second = explainer.finetune(task, GRAPHS, epochs=1).history
     assert "label" not in first
     for terms in (first, second):
         label_free = terms["sufficiency"] + 0.3 * terms["invariance"] + 0.7 * terms["bottleneck"]
+        label_free += 5 * terms["shrinkage"]
         assert terms["loss"] == pytest.approx(label_free + 2 * terms.get("label", 0), abs=1e-5)
 
 
 def test_the_terms_compare_embeddings_after_real_deletion():
     encoder, indices = encoder_and_task()[0], torch.arange(len(GRAPHS))
-    explainer = ew.EGIB(encoder, sampler="straight-through").fit(GRAPHS, epochs=1)
+    explainer = ew.EGIB(encoder, directed=False).fit(GRAPHS, epochs=1)
     source, network = encoder.source(GRAPHS), explainer._network
     batch = source.take(indices)
     with torch.no_grad():
@@ -91,6 +92,7 @@ def test_the_terms_compare_embeddings_after_real_deletion():
             terms = explainer._loss(source, 0, indices)
         with seeded(0):
             drawn = explainer._sample(explainer.score(batch), batch) == 1
+        raw = network.attributor(encoder.embed(batch).states, batch)
         z, s, r = encoder.run(batch), encoder.delete(batch, ~drawn), encoder.delete(batch, drawn)
         a, a_residual = network.auxiliary(batch), network.auxiliary(batch, (~drawn).float())
 
@@ -98,6 +100,7 @@ def test_the_terms_compare_embeddings_after_real_deletion():
         return float(info_nce(anchors, others, explainer.settings.similarity, explainer.settings.temperature))
 
     assert terms["sufficiency"] == pytest.approx(nce(z, s), abs=1e-4)
+    assert terms["shrinkage"] == pytest.approx(float(raw.square().mean()))
     assert terms["invariance"] == pytest.approx(-nce(z, r), abs=1e-4)
     assert terms["bottleneck"] == pytest.approx(nce(a_residual, a) - nce(r, s), abs=1e-4)
 
@@ -161,7 +164,7 @@ def test_mistakes_name_their_cure():
         (lambda: fitted.finetune(encoder, GRAPHS), "with a task"),
         (lambda: fitted.with_target(ew.Target(zoo.Encoder(seed=1), readout="mean")), "another encoder"),
         (lambda: ew.EGIB(encoder).fit([GRAPHS[0], zoo.edgeless()]), "at least two"),
-        (lambda: ew.EGIB(encoder, sampler="gumbel"), "'relaxed'"),
+        (lambda: ew.EGIB(encoder, sampler="gumbel"), "'straight-through'"),
         (lambda: ew.EGIB(encoder, ratios=0.1), "least and the greatest"),
         (lambda: ew.EGIB(encoder, batch_size=1), "batch_size"),
     ]:

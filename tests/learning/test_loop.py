@@ -40,20 +40,8 @@ def test_the_seed_decides_the_order_and_the_noise():
     assert first == again != other
 
 
-def test_with_memory_the_result_is_a_running_mean_of_the_steps():
-    steps = [torch.tensor(regress(Schedule(epochs, 50, 0.1, seed=0))[0]) for epochs in range(1, 9)]
-    mean = steps[0]
-    for step, weights in enumerate(steps):
-        mean = mean.lerp(weights, 1 / min(2, 1 + step / 4))
-    averaged = Schedule(8, 50, 0.1, seed=0, memory=2)
-    assert regress(averaged)[0] == pytest.approx(mean.tolist())
-    falling = itertools.count(0, -1)
-    assert regress(averaged, validate=lambda: next(falling))[0] == pytest.approx(mean.tolist())
-
-
-@pytest.mark.parametrize("memory", [1, 10])
-def test_an_interrupted_run_resumes_to_the_same_result(tmp_path, memory):
-    schedule, path = Schedule(6, 16, 0.1, seed=0, memory=memory), tmp_path / "checkpoint"
+def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
+    schedule, path = Schedule(6, 16, 0.1, seed=0), tmp_path / "checkpoint"
     with pytest.raises(KeyboardInterrupt):
         regress(schedule, noise=1, stop_at=10, checkpoint=path)
     # Three epochs of three steps are left, so starting afresh would be stopped again.

@@ -24,7 +24,6 @@ def test_info_nce_matches_its_formula(similarity):
 @pytest.mark.parametrize(
     ("form", "expected"),
     [
-        ("probability", 0.4 - 0.7),
         ("log", math.log(0.4 / 0.7)),
         ("soft", -0.8 * math.log(0.7) - 0.2 * math.log(0.3)),
     ],
@@ -39,5 +38,5 @@ def test_the_label_term_follows_the_predicted_class(form, expected, predicted):
 def test_for_regression_it_counts_in_spreads_of_the_prediction(units):
     intact = units * torch.tensor([[-1.0], [0.0], [1.0]])
     outputs = (intact, intact + units, intact - 3 * units)
-    assert label_loss(Task("regression"), *outputs, "probability") == pytest.approx(math.log(2 / 4), abs=1e-4)
+    assert label_loss(Task("regression"), *outputs, "log") == pytest.approx(math.log(2 / 4), abs=1e-4)
     assert label_loss(Task("regression"), *outputs, "soft") == pytest.approx(1, abs=1e-4)

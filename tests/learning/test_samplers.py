@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgewise.core.numbers import seeded
-from edgewise.learning.samplers import SAMPLERS, relaxed, selected, straight_through
+from edgewise.learning.samplers import SAMPLERS, selected, straight_through
 
 SCORES, SLOPES = torch.tensor([1.0, 0.0, -0.5, 0.3]), torch.tensor([2.0, -1.0, 0.5, 3.0])
 
@@ -49,10 +49,3 @@ def test_the_straight_through_gradient_is_the_softmaxs():
 def test_an_item_left_out_feels_only_the_normaliser_in_the_selected_form():
     (mask, gradient), q = mask_and_gradient(selected), SCORES.softmax(0)
     torch.testing.assert_close(gradient, q * (mask * SLOPES - (mask * SLOPES) @ q))
-
-
-def test_the_relaxed_cut_is_midway_and_a_common_shift_gets_no_gradient():
-    mask, gradient = mask_and_gradient(relaxed)
-    assert mask.sort().values[1:3].sum() == pytest.approx(1)
-    own = SLOPES * mask * (1 - mask)
-    torch.testing.assert_close(gradient, own - own.mean())

@@ -31,19 +31,20 @@ FIT_STEPS, FINETUNE_STEPS = 300, 200
 class Settings:
     invariance: float = 1.0  # λ
     bottleneck: float = 0.1  # β
-    label: float = 5.0  # γ
-    label_form: str = "probability"
+    label: float = 0.1  # γ
+    shrinkage: float = 0.03  # α
+    label_form: str = "log"
     similarity: str = "cosine"
     temperature: float = 0.5
-    ratios: tuple[float, float] = (0.02, 0.6)
-    sampler: str = "relaxed"
-    directed: bool = False
+    ratios: tuple[float, float] = (0.02, 0.4)
+    sampler: str = "straight-through"
+    directed: bool = True
     width: int = 64
     batch_size: int = 64
-    learning_rate: float = 3e-3
+    learning_rate: float = 1e-3
 
     def __post_init__(self) -> None:
-        for name in ("invariance", "bottleneck", "label"):
+        for name in ("invariance", "bottleneck", "label", "shrinkage"):
             check_number(name, getattr(self, name), allow_zero=True)
         for name in ("temperature", "learning_rate"):
             check_number(name, getattr(self, name))
@@ -73,10 +74,10 @@ class EGIB(LearnedExplainer):
     With z the embedding, s and r those of a sampled subgraph and of the rest, a and ã the auxiliary
     encoder's views of the graph and of the rest, and N the InfoNCE loss, `fit` descends
 
-        N(z, s) − λ N(z, r) + β [N(ã, a) − N(r, s)]
+        N(z, s) − λ N(z, r) + β [N(ã, a) − N(r, s)] + α mean(score²)
 
-    and `finetune` adds γ times a term on the task's prediction. The settings `invariance`, `bottleneck`
-    and `label` are λ, β and γ. `EGIB(target, **EGIB.PAPER)` selects the paper's form.
+    and `finetune` adds γ times a term on the task's prediction. The settings `invariance`, `bottleneck`,
+    `label` and `shrinkage` are λ, β, γ and α. `EGIB(target, **EGIB.PAPER)` selects the paper's form.
     """
 
     Settings = Settings
@@ -85,15 +86,13 @@ class EGIB(LearnedExplainer):
             "invariance": 1.0,
             "bottleneck": 1.0,
             "label": 1.0,
+            "shrinkage": 0.0,
             "label_form": "soft",
             "similarity": "inner",
             "temperature": 1.0,
             "ratios": (0.1, 0.1),
-            "sampler": "straight-through",
-            "directed": True,
             "width": 600,
             "batch_size": 256,
-            "learning_rate": 1e-3,
         }
     )
     _network: Network
@@ -153,7 +152,7 @@ class EGIB(LearnedExplainer):
 
     def _sample(self, scores: Tensor, batch: Instances) -> Tensor:
         low, high = self.settings.ratios
-        ratio = low + (high - low) * float(torch.rand(()))
+        ratio = low * (high / low) ** float(torch.rand(()))
         draw = SAMPLERS[self.settings.sampler]
         if self.settings.directed:
             return batch.symmetrise(draw(scores, batch.owners, ratio))
@@ -163,14 +162,18 @@ class EGIB(LearnedExplainer):
         settings, batch = self.settings, source.take(indices)
         with torch.no_grad():
             intact = self.target.embed(batch)
-        mask = self._sample(self._network.attributor(intact.states, batch), batch)
+        scores = self._network.attributor(intact.states, batch)
+        mask = self._sample(scores, batch)
         kept, residual = self.target.embed(batch, mask), self.target.embed(batch, 1 - mask)
         nce = partial(info_nce, similarity=settings.similarity, temperature=settings.temperature)
         terms = {
             "sufficiency": nce(intact.embedding, kept.embedding),
             "invariance": -nce(intact.embedding, residual.embedding),
+            # Small scores keep the draws varied, and put all graphs' scores on one scale.
+            "shrinkage": scores.square().mean(),
         }
         loss = terms["sufficiency"] + settings.invariance * terms["invariance"]
+        loss = loss + settings.shrinkage * terms["shrinkage"]
         if settings.bottleneck:
             encode = self._network.auxiliary
             terms["bottleneck"] = nce(encode(batch, 1 - mask), encode(batch)) - nce(

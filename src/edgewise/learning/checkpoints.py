@@ -20,7 +20,6 @@ class State:
     optimizer: Optimizer
     history: History = field(default_factory=list)
     best: dict[str, Tensor] = field(default_factory=dict)
-    mean: dict[str, Tensor] = field(default_factory=dict)
 
 
 class Checkpoint:
@@ -29,7 +28,7 @@ class Checkpoint:
         self.identity = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
 
     def save(self, state: State) -> None:
-        groups = {"weights": state.module.state_dict(), "best": state.best, "mean": state.mean}
+        groups = {"weights": state.module.state_dict(), "best": state.best}
         groups |= {str(number): moments for number, moments in state.optimizer.state_dict()["state"].items()}
         tensors = {
             f"{group}/{name}": value for group, values in groups.items() for name, value in values.items()
@@ -48,15 +47,10 @@ class Checkpoint:
         if len(facts["history"]) > epochs:
             raise StorageError(f"{self.path} is already past epoch {epochs}. Ask for more, or delete it.")
         groups: dict[str, dict[str, Tensor]] = {}
-        device = next(state.module.parameters()).device
         for key, value in tensors.items():
             group, name = key.split("/", 1)
-            groups.setdefault(group, {})[name] = value.to(device) if group == "mean" else value
+            groups.setdefault(group, {})[name] = value
         state.module.load_state_dict(groups.pop("weights"))
-        state.best, state.mean, state.history = (
-            groups.pop("best", {}),
-            groups.pop("mean", {}),
-            facts["history"],
-        )
+        state.best, state.history = groups.pop("best", {}), facts["history"]
         moments = {int(number): values for number, values in groups.items()}
         state.optimizer.load_state_dict({**state.optimizer.state_dict(), "state": moments})

@@ -28,7 +28,6 @@ class Schedule:
     learning_rate: float
     seed: int
     patience: int | None = None  # epochs without a better validation loss before stopping
-    memory: int = 1  # the weights that are validated and kept are a running mean over about this many steps
 
 
 def train(
@@ -61,12 +60,9 @@ def train(
             record: dict[str, float] = defaultdict(float)
             module.train()
             with seeded(_epoch_seed(schedule.seed, epoch), device):
-                batches = items[torch.randperm(len(items))].tensor_split(steps)
-                for step, batch in enumerate(batches, epoch * steps):
+                for batch in items[torch.randperm(len(items))].tensor_split(steps):
                     terms = objective(batch)
                     _descend(state, terms["loss"], description)
-                    if schedule.memory > 1:  # early on the mean is shorter, to forget the random start
-                        _average(state, 1 / min(schedule.memory, 1 + step / 4))
                     for name, value in terms.items():
                         record[name] += value.item() / steps
                     bar.update()
@@ -77,8 +73,8 @@ def train(
             bar.set_postfix(loss=f"{record['loss']:.3f}", refresh=False)
             if store is not None:
                 store.save(state)
-    if kept := state.best or state.mean:
-        module.load_state_dict(kept)
+    if state.best:
+        module.load_state_dict(state.best)
     module.eval().zero_grad()
     return state.history
 
@@ -93,25 +89,11 @@ def _descend(state: State, loss: Tensor, description: str) -> None:
     state.optimizer.step()
 
 
-def _average(state: State, rate: float) -> None:
-    state.mean = state.mean or _copy(state.module)
-    for name, value in state.module.state_dict().items():
-        if value.is_floating_point():
-            state.mean[name].lerp_(value, rate)
-
-
 def _validate(state: State, validate: Callable[[], float]) -> float:
-    latest = _copy(state.module)
-    state.module.load_state_dict(state.mean or latest)
     loss = validate()
     if loss < min((record["validation"] for record in state.history), default=math.inf):
-        state.best = _copy(state.module)
-    state.module.load_state_dict(latest)
+        state.best = {name: value.clone() for name, value in state.module.state_dict().items()}
     return loss
-
-
-def _copy(module: nn.Module) -> dict[str, Tensor]:
-    return {name: value.clone() for name, value in module.state_dict().items()}
 
 
 def _epoch_seed(seed: int, epoch: int) -> int:

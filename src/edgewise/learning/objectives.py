@@ -6,7 +6,7 @@ from torch.nn.functional import normalize
 
 from edgewise.core.tasks import Task
 
-LABEL_FORMS = ("probability", "log", "soft")
+LABEL_FORMS = ("log", "soft")
 PROBABILITY_FLOOR = 5e-6  # bounds a log-probability that is being pushed down
 
 
@@ -25,7 +25,7 @@ def info_nce(anchors: Tensor, others: Tensor, similarity: str, temperature: floa
 
 
 def label_loss(task: Task, intact: Tensor, kept: Tensor, residual: Tensor, form: str) -> Tensor:
-    """Low when the subgraph keeps the prediction and, in all but the "soft" form, the residual loses it."""
+    """Low when the subgraph keeps the prediction and, in the "log" form, the residual loses it."""
     if not task.has_classes:
         spread = intact[:, task.column].std() + 1e-6
         near, far = (task.distance(intact, other) / spread for other in (kept, residual))
@@ -36,6 +36,4 @@ def label_loss(task: Task, intact: Tensor, kept: Tensor, residual: Tensor, form:
     with_subgraph, without = (
         task.log_probabilities(other).gather(1, classes).exp() for other in (kept, residual)
     )
-    if form == "probability":
-        return (without - with_subgraph).mean()
     return ((without + PROBABILITY_FLOOR).log() - (with_subgraph + PROBABILITY_FLOOR).log()).mean()
