@@ -91,6 +91,7 @@ class EGIB(LearnedExplainer):
             "similarity": "inner",
             "temperature": 1.0,
             "ratios": (0.1, 0.1),
+            "sampler": "selected",
             "width": 600,
             "batch_size": 256,
         }
