@@ -26,6 +26,12 @@ def test_good_results_in_full():
     ]
 
 
+def test_a_tiny_advantage_is_not_rounded_to_nothing():
+    tiny = {**FIDELITY, "advantage": 0.0003, "advantage_interval": [0.00002, 0.001]}
+    detail = judge({**GOOD, "explainer": tiny})[1].detail
+    assert "3e-04 more" in detail and "+2e-05 to +0.001" in detail
+
+
 @pytest.mark.parametrize(("error", "good"), [(0, True), (5000, False)])
 def test_a_regressor_must_beat_the_training_mean(error, good):
     labels = np.array([-1500.0, 1500.0] * 10)

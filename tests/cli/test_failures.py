@@ -112,3 +112,11 @@ def test_a_damaged_file_is_refused(binary, multiclass, copy, tmp_path, name, dam
         message = refusal(command, copy, *arguments.get(command, []))
         assert "another" in message if damage == "another run's" else name in message
     assert snapshot(copy) == before
+
+
+@pytest.mark.parametrize("command", ["report", "evaluate"])
+def test_a_table_named_as_the_output_by_mistake_is_kept(binary, tmp_path, command):
+    table = write_table(tmp_path / "mine.csv", SERIES)
+    before = table.read_bytes()
+    assert "does not end in" in refusal(command, binary.folder, "--out", table)
+    assert table.read_bytes() == before

@@ -73,3 +73,8 @@ def test_the_plot_draws_better_edges_thicker():
 def test_a_notebook_shows_a_picture(graph):
     explanation = ew.Explanation(graph.edge_index, torch.ones(graph.num_edges), node_count=graph.num_nodes)
     assert "data:image/png;base64,iVBOR" in explanation._repr_html_()
+
+
+def test_scores_may_be_an_array_or_a_list():
+    for scores in (torch.tensor([1.0, 3.0]).numpy(), [1, 3]):
+        assert ew.Explanation([[0, 1], [1, 2]], scores).top(0.5).tolist() == [1]

@@ -3,7 +3,7 @@ import torch
 import zoo
 from torch import nn
 from torch_geometric.data import Batch, Data
-from torch_geometric.nn import APPNP, ChebConv
+from torch_geometric.nn import APPNP, ChebConv, DirGNNConv, SAGEConv
 from torch_geometric.utils import k_hop_subgraph, scatter, to_undirected
 
 import edgewise as ew
@@ -71,6 +71,15 @@ def ring(size):
     )
 
 
+@pytest.mark.parametrize(
+    "layer", [lambda i, o: SAGEConv(i, o, flow="target_to_source"), lambda i, o: DirGNNConv(SAGEConv(i, o))]
+)
+def test_a_few_one_way_edges_show_that_a_model_looks_along_them(layer):
+    model, data = zoo.Encoder(layer), ring(1000)
+    data.edge_index = torch.cat([data.edge_index, torch.tensor([[3, 403], [30, 430]])], dim=1)
+    torch.testing.assert_close(ew.Target(model, level="node").predict(data), zoo.direct(model, data))
+
+
 def test_the_work_for_a_node_does_not_grow_with_the_rest_of_the_graph():
     def nodes_seen(size):
         model, seen = zoo.Encoder("gcn"), []
@@ -104,18 +113,20 @@ def test_nodes_can_be_a_number_a_list_or_a_mask():
         assert [explanation.node for explanation in explainer.explain(data, nodes)] == expected
 
 
-@pytest.mark.parametrize("nodes", [[9], [-1], [0.5], "a", torch.ones(3, dtype=torch.bool)])
+@pytest.mark.parametrize("nodes", [[9], [-1], [0.5], "a", torch.ones(3, dtype=torch.bool), [0, 1, 0] * 3])
 def test_nodes_that_do_not_exist_are_refused(nodes):
     with pytest.raises(ew.EdgewiseError, match="node"):
         ew.explain(ew.Target(zoo.Encoder(), level="node"), zoo.graph(), nodes)
 
 
-@pytest.mark.parametrize("size", [12, 400])
-def test_a_model_that_looks_at_all_nodes_is_refused(size):
-    class Centred(zoo.Encoder):
+@pytest.mark.parametrize("normalise", [lambda x: x - x.mean(0), lambda x: x / x.max()])
+@pytest.mark.parametrize("size", [60, 400])
+def test_a_model_that_looks_at_all_nodes_is_refused(normalise, size):
+    class Normalised(zoo.Encoder):
         def forward(self, x, edge_index):
-            states = super().forward(x, edge_index)
-            return states - states.mean(0)
+            return super().forward(normalise(x), edge_index)
 
-    with pytest.raises(ew.EdgewiseError, match="normalisation"):
-        ew.explain(ew.Target(Centred(), level="node"), ring(size), [0])
+    for data in (ring(size), zoo.graph(size, 3 * size)):
+        data.x = torch.cat([data.x, 5 * torch.eye(1, 5)])  # a node apart from the rest
+        with pytest.raises(ew.EdgewiseError, match="normalisation"):
+            ew.explain(ew.Target(Normalised(), level="node"), data, [0])

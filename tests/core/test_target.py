@@ -6,7 +6,7 @@ import zoo
 from torch import nn
 from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
 from torch_geometric.loader import DataLoader
-from torch_geometric.nn import GCN, GCNConv, global_add_pool, global_max_pool
+from torch_geometric.nn import GAT, GCN, GCNConv, global_add_pool, global_max_pool
 from torch_geometric.nn.aggr import AttentionalAggregation
 
 import edgewise as ew
@@ -65,6 +65,20 @@ def test_squeezed_outputs_and_log_probabilities_are_understood(graphs):
     torch.testing.assert_close(squeezed.predict(graphs), logits[:, 0])
     logs = ew.Target(Pooled(lambda out: out.log_softmax(1).squeeze()), task="multiclass")
     torch.testing.assert_close(logs.predict(graphs), logits.softmax(1))
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("squash", [nn.Sigmoid(), torch.special.expit, lambda out: out.softmax(1)[:, [1]]])
+def test_probabilities_are_noticed_without_gradients(mode, squash):
+    with mode(), pytest.raises(ew.EdgewiseError, match="logits were expected"):
+        ew.Target(Pooled(squash).requires_grad_(False), task="binary").predict(GRAPHS)
+
+
+def test_a_head_that_undoes_a_sigmoid_gives_the_same_embedding_and_prediction():
+    plain = ew.Target(Pooled(), task="binary")
+    undone = ew.Target(Pooled(torch.sigmoid), head=lambda p: p.logit(1e-6), task="binary")
+    batch = undone.source(GRAPHS).take(torch.arange(3))
+    torch.testing.assert_close(vars(undone.embed(batch)), vars(plain.embed(batch)))
 
 
 def test_embeddings_are_found_inside_an_end_to_end_model_or_where_the_user_says():
@@ -141,12 +155,14 @@ class NeedsPositions(nn.Module):
         (ew.Target(Pooled(lambda out: out[:, :1]), task="multiclass"), "task='binary'"),
         (ew.Target(Pooled(lambda out: out.softmax(1)), task="multiclass"), "logits were expected"),
         (ew.Target(Pooled(lambda out: out.sigmoid()[:, 0]), task="binary"), "logits were expected"),
+        (ew.Target(Pooled(lambda out: out.log_softmax(1)), task="binary", output=1), "task='multiclass'"),
         (ew.Target(Pooled(lambda out: (out, out))), "returned a tuple"),
         (ew.Target(Pooled(lambda out: out / 0)), "not finite"),
         (ew.Target(Pooled(nn.functional.dropout)), "chance"),
         (ew.Target(Pooled(lambda out: out - out.mean(0))), "others in its batch"),
         (ew.Target(NeedsPositions()), "needs 'pos'"),
         (ew.Target(GCNConv(99, 2), readout="sum"), "widths"),
+        (ew.Target(GAT(zoo.FEATURES, 8, 2, v2=True), readout="sum"), "AssertionError"),
         (ew.Target(GCNConv(-1, 2), readout="sum"), "lazy"),
         (ew.Target(zoo.Encoder(), readout="sum", head=nn.Linear(3, 1), task="binary"), "head failed"),
     ],
@@ -161,6 +177,8 @@ def test_a_model_that_would_be_misread_is_refused(target, cause):
     [
         ("CCO", "Found str"),
         (HeteroData(), "Found HeteroData"),
+        (Data(adj_t=torch.eye(5).to_sparse(), **GRAPHS[0].to_dict()), "has adj_t"),
+        *((kind(**Batch.from_data_list(GRAPHS).to_dict()), "by hand") for kind in (Data, Batch)),
         (Data(x=torch.ones(2, 5)), "needs an edge_index"),
         (Data(x=torch.ones(2, 5), edge_index=torch.ones(2, 1)), r"\.long\(\)"),
         ([Data(x=torch.ones(2, 5), edge_index=torch.tensor([[0], [2]]))] * 2, "node 2"),

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 import zoo
@@ -147,6 +148,12 @@ def test_both_stages_resume_from_a_checkpoint(tmp_path):
         ew.EGIB(encoder).fit(zoo.graphs(12, seed=1), epochs=4, checkpoint=tmp_path / "fit")
 
 
+def test_settings_from_numpy_are_saved(tmp_path):
+    encoder = encoder_and_task()[0]
+    ew.EGIB(encoder, width=np.int64(8), label=np.float32(0.5)).save(tmp_path / "explainer")
+    assert ew.load(tmp_path / "explainer", encoder).settings == ew.EGIB.Settings(width=8, label=0.5)
+
+
 def test_scores_that_cannot_differ_bring_a_warning():
     model = zoo.Encoder()
     for weight in model.parameters():
@@ -164,6 +171,9 @@ def test_mistakes_name_their_cure():
         (lambda: fitted.finetune(encoder, GRAPHS), "with a task"),
         (lambda: fitted.with_target(ew.Target(zoo.Encoder(seed=1), readout="mean")), "another encoder"),
         (lambda: ew.EGIB(encoder).fit([GRAPHS[0], zoo.edgeless()]), "at least two"),
+        (torch.inference_mode()(lambda: ew.EGIB(encoder).fit(GRAPHS)), "outside torch.inference_mode"),
+        (lambda: ew.evaluate(encoder.model, GRAPHS, fitted.explain(GRAPHS)), "Wrap the model"),
+        (lambda: ew.evaluate(encoder, GRAPHS, fitted), r"explain\(\) returned"),
         (lambda: ew.EGIB(encoder, sampler="gumbel"), "'straight-through'"),
         (lambda: ew.EGIB(encoder, ratios=0.1), "least and the greatest"),
         (lambda: ew.EGIB(encoder, batch_size=1), "batch_size"),

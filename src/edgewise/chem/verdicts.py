@@ -50,10 +50,10 @@ def _judge_explainer(score: dict[str, Any] | None, which: str) -> Verdict:
     if score is None:
         return Verdict(False, "The explainer could not be tested.", "No molecule in the test has a bond.")
     enough = score["count"] >= FEWEST_FOR_A_VERDICT
-    interval = "95% interval {:+.3f} to {:+.3f}, ".format(*score["advantage_interval"]) if enough else ""
+    interval = "95% interval {} to {}, ".format(*map(_change, score["advantage_interval"])) if enough else ""
     detail = (
         f"On {_molecules(score['count'], which)}, deleting its top bonds moves the prediction "
-        f"{abs(score['advantage']):.3f} {'more' if score['advantage'] >= 0 else 'less'} than deleting "
+        f"{_change(score['advantage'])[1:]} {'more' if score['advantage'] >= 0 else 'less'} than deleting "
         f"random bonds does ({interval}in {score['unit']})."
     )
     if score["beats_random"]:
@@ -69,6 +69,10 @@ def _judge_explainer(score: dict[str, Any] | None, which: str) -> Verdict:
 def _molecules(count: int, which: str) -> str:
     # Not `format`: a table's or a class's name may hold braces.
     return f"{count:,} " + which.replace("{}", "molecule" if count == 1 else "molecules", 1)
+
+
+def _change(value: float) -> str:
+    return f"{value:+.0e}" if 0 < abs(value) < 0.0005 else f"{value:+.3f}"
 
 
 def _figure(value: float) -> str:

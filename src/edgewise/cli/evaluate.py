@@ -6,7 +6,7 @@ from typer import Argument, Option, echo
 from edgewise.cli.options import RunFolder, Smiles
 from edgewise.core.checks import check_choice
 from edgewise.core.errors import InputError
-from edgewise.core.files import refuse_overwriting
+from edgewise.core.files import check_suffix, refuse_overwriting
 
 
 def evaluate(
@@ -37,6 +37,7 @@ def evaluate(
     if out is not None:
         kept = [folder / name for name in FILES if not (own and name == METRICS)]
         refuse_overwriting([out], [*kept, table] if table else kept)
+        check_suffix(out, ".json")
     if table is not None:
         metrics = assess_table(Results(folder), read_table(table), smiles, label, protocol)
     elif label or smiles:

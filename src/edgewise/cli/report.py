@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from edgewise.cli.options import RunFolder
-from edgewise.core.files import refuse_overwriting
+from edgewise.core.files import check_suffix, refuse_overwriting
 
 
 def report(
@@ -19,5 +19,6 @@ def report(
 
     out = out or folder / REPORT
     refuse_overwriting([out], [folder / name for name in FILES if name != REPORT])
+    check_suffix(out, ".html")
     write_report(Results(folder), out)
     echo(f"Open {out}")

@@ -19,9 +19,9 @@ def call(model: nn.Module, graph: Data) -> Tensor:
         output = model(*arguments, **keywords)
     except EdgewiseError:
         raise
-    except (RuntimeError, IndexError, TypeError, ValueError, AttributeError) as error:
+    except (RuntimeError, IndexError, TypeError, ValueError, AttributeError, AssertionError) as error:
         raise ModelError(
-            f"{type(model).__name__} failed on a batch of these graphs: {error}. "
+            f"{type(model).__name__} failed on a batch of these graphs: {error!r}. "
             "Check that they have the attributes, widths and types that it was trained on."
         ) from error
     if not isinstance(output, Tensor):

@@ -43,11 +43,12 @@ class Explanation:
         node_count: int | None = None,
         directed: bool = False,
     ) -> None:
+        edge_index, scores = torch.as_tensor(edge_index), torch.as_tensor(scores)
         count = edge_index.size(1)
         self._edge_index = _own(edge_index)
         self._scores = _own(scores if scores.is_floating_point() else scores.float())
-        self._edge_ids = torch.arange(count) if edge_ids is None else _own(edge_ids)
-        self._gates = None if gates is None else _own(gates.bool())
+        self._edge_ids = torch.arange(count) if edge_ids is None else _own(torch.as_tensor(edge_ids))
+        self._gates = None if gates is None else _own(torch.as_tensor(gates).bool())
         self._node = node
         self._node_count = node_count
         self._directed = directed

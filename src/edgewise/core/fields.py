@@ -39,6 +39,8 @@ class Adjacency:
             ends[0] * node_count + ends[1] for ends in (self.edge_index, self.edge_index.flip(0))
         )
         self.directed = not torch.equal(forward.sort().values, backward.sort().values)
+        one_way = self.edge_index[:, ~torch.isin(forward, backward) if self.directed else []]
+        self.one_way_ends = one_way[:, :: one_way.size(1) // 4 + 1].flatten()  # of a few such edges
         self._tables: dict[bool, tuple[Tensor, Tensor, Tensor]] = {}
 
     @classmethod
@@ -125,12 +127,14 @@ class NodeFields(Source):
         centres = self.nodes[indices]
         return self._assemble(indices, torch.arange(len(centres)), *self._walk(centres))
 
-    def surroundings(self, hops: int, bystanders: Tensor) -> Instances:
-        """One subgraph around all the nodes, in both directions, with some unrelated nodes beside it."""
+    def surroundings(self, hops: int, strangers: Tensor) -> Instances:
+        """One subgraph around all the nodes, in both directions, with unconnected copies of `strangers`."""
         owners = torch.zeros_like(self.nodes)
         nodes, _, edges, steps = self.adjacency.walk(self.nodes, owners, hops, both_ways=True)
-        nodes = torch.cat([nodes, bystanders]).unique()
-        return self._assemble(torch.arange(len(self)), owners, nodes, torch.zeros_like(nodes), edges, steps)
+        nodes = torch.cat([nodes, self.adjacency.node_count + strangers.unique()])
+        around = self._assemble(torch.arange(len(self)), owners, nodes, torch.zeros_like(nodes), edges, steps)
+        around.graph.batch.zero_()
+        return around
 
     def _walk(self, centres: Tensor) -> tuple[Tensor, ...]:
         hops = self.reach.hops + self.reach.rim
@@ -182,6 +186,8 @@ def as_nodes(nodes: Nodes | None, node_count: int) -> Tensor:
                 f"The mask of nodes has {len(chosen)} entries. The graph has {node_count} nodes."
             )
         return chosen.nonzero().squeeze(1)
+    if len(chosen) == node_count > 2 and ((chosen == 0) | (chosen == 1)).all():
+        raise InputError("nodes looks like a mask of 0s and 1s. Convert it with .bool().")
     outside = (chosen < 0) | (chosen >= node_count) | chosen.is_floating_point()
     if outside.any():
         raise InputError(

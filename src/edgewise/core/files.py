@@ -47,6 +47,14 @@ def refuse_overwriting(outputs: Iterable[Path], kept: Iterable[Path]) -> None:
         raise StorageError(f"The output would overwrite {path}, which is needed. Choose another --out.")
 
 
+def check_suffix(path: Path, suffix: str) -> None:
+    """A name of another kind is most likely a slip, which could overwrite the user's data."""
+    if path.suffix.lower() != suffix:
+        raise StorageError(
+            f"{path} does not end in {suffix}, which is what is written. Choose another --out."
+        )
+
+
 def _publish(scratch: Path, folder: Path) -> None:
     names = [file.name for file in scratch.iterdir()]
     earlier = Path(tempfile.mkdtemp(dir=scratch))

@@ -25,17 +25,32 @@ def as_list(graphs: Graphs) -> list[Data]:
                 "Graphs must be a torch_geometric Data or Batch, or a list, data set or loader of them. "
                 f"Found {type(item).__name__}."
             )
-        found.extend(item.to_data_list() if isinstance(item, Batch) else [item])
+        if isinstance(item, Batch) and hasattr(item, "_slice_dict"):  # only PyG's own batching can be undone
+            found.extend(item.to_data_list())
+        elif "batch" in item and item.batch.any():
+            raise InputError("This batch was put together by hand. Pass its graphs as a list of Data.")
+        else:
+            found.append(item)
     for number, graph in enumerate(found):
-        edges = graph.edge_index
-        if not isinstance(edges, Tensor) or edges.is_sparse or edges.dim() != 2 or len(edges) != 2:
-            raise InputError(
-                f"Graph {number} needs an edge_index of shape [2, edges]. "
-                "For a graph without edges, use torch.empty(2, 0, dtype=torch.long)."
-            )
-        if edges.dtype != torch.long:
-            raise InputError(f"The edge_index of graph {number} is {edges.dtype}. Convert it with .long().")
+        check_edges(graph, number)
     return found
+
+
+def check_edges(graph: Data, number: int = 0) -> None:
+    for key in ("adj", "adj_t"):
+        if key in graph:
+            raise InputError(
+                f"Graph {number} has {key}, from which edges cannot be deleted. "
+                "Remove it, and let the model read edge_index."
+            )
+    edges = graph.edge_index
+    if not isinstance(edges, Tensor) or edges.is_sparse or edges.dim() != 2 or len(edges) != 2:
+        raise InputError(
+            f"Graph {number} needs an edge_index of shape [2, edges]. "
+            "For a graph without edges, use torch.empty(2, 0, dtype=torch.long)."
+        )
+    if edges.dtype != torch.long:
+        raise InputError(f"The edge_index of graph {number} is {edges.dtype}. Convert it with .long().")
 
 
 def check_end_points(edge_index: Tensor, node_counts: Tensor | int) -> None:

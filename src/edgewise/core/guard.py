@@ -10,17 +10,17 @@ from edgewise.core.errors import ModelError
 
 
 @contextmanager
-def untouched(*models: nn.Module | None, frozen: bool = True) -> Iterator[None]:
+def untouched(*models: nn.Module | None) -> Iterator[None]:
     """Inside the block the models are in eval mode and have cold caches. Nothing set on them survives.
 
-    While they are `frozen`, gradients reach inputs and masks but no weight.
+    Gradients reach inputs and masks but no weight.
     """
     modules = list({id(m): m for model in models if model is not None for m in model.modules()}.values())
     weights = [weight for module in modules for weight in module._parameters.values() if weight is not None]
     if any(isinstance(weight, nn.UninitializedParameter) for weight in weights):
         raise ModelError("The model has lazy weights that were never initialised. Train or load it first.")
     states = [dict(vars(module)) for module in modules]
-    trainable = [weight for weight in weights if weight.requires_grad and weight.is_leaf and frozen]
+    trainable = [weight for weight in weights if weight.requires_grad and weight.is_leaf]
     try:
         for module in modules:
             _prepare(vars(module))

@@ -25,8 +25,9 @@ def find_reach(
     """The smallest reach at which a few nodes, from the least to the best connected, keep their outputs."""
     degrees = adjacency.table(both_ways=False)[0]
     ranked = degrees.argsort(stable=True)[min(int((degrees == 0).sum()), len(degrees) - 1) :]
-    probes = ranked[((torch.arange(PROBES) + 0.5) / PROBES * len(ranked)).long()].unique()
-    bystanders = torch.arange(2 * PROBES) * adjacency.node_count // (2 * PROBES)
+    probes = ranked[((torch.arange(PROBES) + 0.5) / PROBES * len(ranked)).long()]
+    probes = torch.cat([probes, adjacency.one_way_ends]).unique()  # only these show which way it looks
+    strangers = _strangers(graph)
 
     def fields(reach: Reach) -> NodeFields:
         return NodeFields(graph, adjacency, probes, reach, device)
@@ -35,7 +36,7 @@ def find_reach(
     layers = count_layers(fields(Reach(1)).take(everyone))
     for reach in _candidates(layers, adjacency.directed):
         source = fields(reach)
-        if agree(run(source.take(everyone)), run(source.surroundings(reach.hops + 2, bystanders))):
+        if agree(run(source.take(everyone)), run(source.surroundings(reach.hops + 2, strangers))):
             wider = Reach(reach.hops, True, reach.both_ways)
             # Probes that have no rim say nothing about nodes that do.
             return wider if torch.equal(source.sizes, fields(wider).sizes) else reach
@@ -44,6 +45,15 @@ def find_reach(
         "it cannot be explained from its receptive field. Look for normalisation, pooling or attention over "
         "all nodes, and for dropout that ignores eval()."
     )
+
+
+def _strangers(graph: Data) -> Tensor:
+    """Nodes whose copies would move a statistic over all nodes: a spread, and the extremes of `x`."""
+    spread = torch.arange(2 * PROBES) * graph.num_nodes // (2 * PROBES)
+    x = graph.x
+    if not isinstance(x, Tensor) or x.layout != torch.strided or x.dtype == torch.bool or not x.numel():
+        return spread
+    return torch.cat([spread, torch.stack([x.argmax(), x.argmin()]).cpu() // x[0].numel()])
 
 
 def _candidates(layers: int, directed: bool) -> Iterator[Reach]:

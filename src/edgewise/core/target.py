@@ -18,7 +18,7 @@ from edgewise.core.checks import check_choice, check_integer
 from edgewise.core.embeddings import Tap
 from edgewise.core.errors import InputError, ModelError
 from edgewise.core.fields import Adjacency, NodeFields, Nodes, Reach, as_nodes
-from edgewise.core.graphs import Graphs, WholeGraphs, as_list, join
+from edgewise.core.graphs import Graphs, WholeGraphs, as_list, check_edges, join
 from edgewise.core.guard import untouched
 from edgewise.core.instances import Instances, Source
 from edgewise.core.masking import Replacing, Scaling
@@ -85,9 +85,9 @@ class Target:
         self.task = task
         self.readout = readout
         self.head = head
-        self.output = output
+        self.output = int(output)
         self.embeddings = embeddings
-        self.meaning = Task(task, output)
+        self.meaning = Task(task, self.output)
         self._vetted: set[str] = set()
         self._reaches: WeakKeyDictionary[Adjacency, Reach] = WeakKeyDictionary()
 
@@ -128,7 +128,7 @@ class Target:
             source = self._fields(graphs, nodes)
         if "outputs" not in self._vetted and len(source.with_edges()):
             first = source.with_edges()[:1]
-            check_logits(self.meaning, self._forward(source.take(first), frozen=False).output)
+            check_logits(self.meaning, partial(self.run, source.take(first)))
             check_independent(source, first, self.run, self.delete)
             self._vetted.add("outputs")
         return source
@@ -139,7 +139,7 @@ class Target:
             return self._forward(instances).output
 
     def delete(self, instances: Instances, edges: Tensor) -> Tensor:
-        """The output once the marked edges have left the input. Exact on any model."""
+        """The output once the marked edges have left the input."""
         with torch.no_grad():
             return self._forward(instances, instances.without(edges)).output
 
@@ -167,6 +167,7 @@ class Target:
         if not isinstance(graphs, Batch) and len(listed := as_list(graphs)) != 1:
             graphs = join(listed)
         graph: Data = graphs if isinstance(graphs, Batch) else listed[0]
+        check_edges(graph)
         if not graph.num_nodes:
             raise InputError("The graph has no nodes. Give it x, or set num_nodes.")
         chosen, adjacency = as_nodes(nodes, graph.num_nodes), Adjacency.of(graph)
@@ -199,13 +200,12 @@ class Target:
         graph: Data | None = None,
         editor: MessageEditor | None = None,
         tapped: bool = False,
-        frozen: bool = True,
     ) -> Embedded:
         graph = instances.graph if graph is None else graph
         tap = Tap(self.model, self.embeddings, graph.num_nodes, len(instances))
         parts = [part for part in (self.model, self.readout, self.head) if isinstance(part, nn.Module)]
         with ExitStack() as stack:
-            stack.enter_context(untouched(*parts, frozen=frozen))
+            stack.enter_context(untouched(*parts))
             for listener in (editor, tap if tapped else None):
                 if listener is not None:
                     stack.enter_context(listener.attached())
@@ -221,8 +221,9 @@ class Target:
         if not tapped:
             return Embedded(returned, embedding, output)
         states = tap.node_states(returned if per_node else None)
-        end_to_end = self.task is not None and self.head is None and self.readout is None
-        if end_to_end:  # what was gathered is the prediction, so the embedding lies further in
+        # With no head, or one that only undoes a sigmoid, the embedding lies further in than the prediction.
+        end_to_end = not isinstance(self.head, nn.Module) and output.shape == embedding.shape
+        if end_to_end and self.task is not None and self.readout is None:
             found = tap.pooled if instances.centres is None else states[instances.centres]
             embedding = embedding if found is None else found
         return Embedded(states, embedding, output)
@@ -249,3 +250,10 @@ class Target:
                 "Check that it belongs to this encoder, and is on the same device."
             ) from error
         return check_rows(output, len(embedding), "instance", "The head")
+
+
+def check_target(target: object) -> None:
+    if not isinstance(target, Target):
+        raise InputError(
+            f"Expected a Target, not a {type(target).__name__}. Wrap the model: Target(model, ...)."
+        )

@@ -30,8 +30,8 @@ class Task:
             raise ModelError(f"output={self.column} is past the model's {columns} column(s), counted from 0.")
         if not outputs.isfinite().all():
             raise ModelError(
-                "The model's output is not finite. Check the features and weights for NaN, and that the "
-                "model copes with nodes that have no edges."
+                "The model's output is not finite. Check the features and weights for NaN, that nothing "
+                "takes the log of 0, and that the model copes with nodes that have no edges."
             )
 
     def log_probabilities(self, outputs: Tensor) -> Tensor:

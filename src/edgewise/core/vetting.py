@@ -1,9 +1,11 @@
 """Checks on the user's model that turn a silently wrong explanation into an error."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from edgewise.core.errors import ModelError
 from edgewise.core.instances import Instances, Source
@@ -12,7 +14,6 @@ from edgewise.core.numbers import agree
 from edgewise.core.tasks import Task
 
 _TRIES = 8  # dropout on a few outputs can agree with itself once or twice
-_RESHAPES = ("View", "Squeeze", "Unsqueeze", "Index", "Select", "Slice", "Clone", "Alias", "Reshape")
 
 
 def check_rows(output: object, rows: int, each: str, who: str) -> Tensor:
@@ -37,20 +38,36 @@ def check_rows(output: object, rows: int, each: str, who: str) -> Tensor:
     )
 
 
-def check_logits(task: Task, output: Tensor) -> None:
+class _Squashes(TorchFunctionMode):
+    """Keeps the result of the latest sigmoid or softmax."""
+
+    latest: Tensor | None = None
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if getattr(func, "__name__", "") in ("sigmoid", "sigmoid_", "special_expit", "softmax"):
+            self.latest = result
+        return result
+
+
+def check_logits(task: Task, run: Callable[[], Tensor]) -> None:
     """Refuse probabilities: read as logits, they would make every fidelity wrong."""
-    step = output.grad_fn
-    while step is not None and step.name().startswith(_RESHAPES):
-        step = step.next_functions[0][0]
-    squashed = step is not None and step.name().startswith(("Sigmoid", "Softmax"))
-    adds_to_one = (
-        task.kind == "multiclass" and (output >= 0).all() and ((output.sum(1) - 1).abs() < 1e-6).all()
-    )
-    if task.has_classes and (squashed or adds_to_one):
+    if not task.has_classes:
+        return
+    with _Squashes() as squashes:
+        output = run()
+    squashed = squashes.latest is not None and torch.isin(output, squashes.latest).all()
+    if squashed or _is_distribution(output):
         raise ModelError(
             "The model returns probabilities, and logits were expected. Leave out its last sigmoid or "
-            "softmax, or pass a head that undoes it: torch.logit or torch.log."
+            "softmax, or undo it: head=lambda p: p.logit(1e-6), or head=lambda p: (p + 1e-12).log()."
         )
+    if task.kind == "binary" and _is_distribution(output.exp()):
+        raise ModelError("The model returns a log-probability for each class. Use task='multiclass'.")
+
+
+def _is_distribution(rows: Tensor) -> bool:
+    return rows.size(1) > 1 and bool((rows >= 0).all() and ((rows.sum(1) - 1).abs() < 1e-6).all())
 
 
 def check_independent(

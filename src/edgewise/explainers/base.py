@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,7 +18,7 @@ from edgewise.core.explanation import Explanation
 from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
 from edgewise.core.instances import Instances
-from edgewise.core.target import Target
+from edgewise.core.target import Target, check_target
 
 PathLike = str | os.PathLike[str]
 
@@ -41,7 +42,13 @@ class Explainer(ABC):
             raise InputError(f"{type(self).__name__} has no setting {unknown[0]!r}. {offer}")
         self.target = target
         self.seed = int(seed)
-        self.settings = self.Settings(**settings)
+        # NumPy's numbers, as from a sweep, could not be saved.
+        self.settings = self.Settings(
+            **{
+                name: value.item() if isinstance(value, np.generic) else value
+                for name, value in settings.items()
+            }
+        )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.target!r}, seed={self.seed})"
@@ -89,13 +96,6 @@ class Explainer(ABC):
     def _restore(self, facts: dict[str, Any], tensors: dict[str, Tensor]) -> None:
         """Take back what `_state` gave."""
         return
-
-
-def check_target(target: object) -> None:
-    if not isinstance(target, Target):
-        raise InputError(
-            f"Expected a Target, not a {type(target).__name__}. Wrap the model: Target(model, ...)."
-        )
 
 
 def _split(batch: Instances, scores: Tensor) -> list[Explanation]:

@@ -7,8 +7,8 @@ from edgewise.core.errors import StorageError
 from edgewise.core.explanation import Explanation
 from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
-from edgewise.core.target import Target
-from edgewise.explainers.base import Explainer, PathLike, check_target
+from edgewise.core.target import Target, check_target
+from edgewise.explainers.base import Explainer, PathLike
 from edgewise.explainers.egib import EGIB
 from edgewise.explainers.occlusion import Occlusion
 from edgewise.explainers.random import Random

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edgewise.core.errors import ModelError
+from edgewise.core.errors import InputError, ModelError
 from edgewise.core.numbers import seeded
 from edgewise.core.progress import progress
 from edgewise.learning.checkpoints import Checkpoint, History, State
@@ -46,6 +46,8 @@ def train(
     With `validate`, the epoch with the lowest validation loss is kept. With `checkpoint`, the state is
     saved after each epoch, and a run with the same `identity` carries on from it with the same result.
     """
+    if torch.is_inference_mode_enabled():
+        raise InputError(f"{description} needs gradients. Call it outside torch.inference_mode().")
     device = next(module.parameters()).device
     state = State(module, torch.optim.Adam(module.parameters(), lr=schedule.learning_rate))
     store = None

@@ -1,6 +1,6 @@
 """Scoring explanations over a range of sparsities, beside random edges."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from edgewise.core.errors import InputError
 from edgewise.core.explanation import Explanation
 from edgewise.core.graphs import Graphs, as_list
 from edgewise.core.instances import Instances, Source
-from edgewise.core.target import Target
+from edgewise.core.target import Target, check_target
 from edgewise.metrics.fidelity import PROTOCOLS, fidelities, select, sparsity
 from edgewise.metrics.intervals import FEWEST_FOR_A_VERDICT, bootstrap
 from edgewise.metrics.noise import edge_noise
@@ -98,6 +98,7 @@ def evaluate(
         only_class: For "egib-paper", the class to score. By default, 1.
         seed: Seeds the random control.
     """
+    check_target(target)
     check_choice("protocol", protocol, PROTOCOLS)
     check_integer("seed", seed)
     if not isinstance(ratios, Sequence) or not ratios:
@@ -105,7 +106,7 @@ def evaluate(
     for ratio in ratios:
         check_ratio(ratio)
     rules, listed = PROTOCOLS[protocol], as_list(graphs)
-    explanations = [explanations] if isinstance(explanations, Explanation) else list(explanations)
+    explanations = list(explanations) if isinstance(explanations, Iterable) else [explanations]
     source = _source(target, listed, explanations)
     counts = torch.tensor([len(explanation.edge_ids) for explanation in explanations])
     scored, classes = counts >= (2 if rules.directed else 1), None
