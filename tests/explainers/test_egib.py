@@ -130,6 +130,15 @@ def test_fine_tuning_returns_a_new_explainer():
     assert (len(explainer.history), len(tuned.history), tuned.target) == (2, 5, task)
 
 
+@pytest.mark.parametrize("standardise", [True, False])
+def test_the_attributor_reads_centred_states_unless_told_not_to(standardise):
+    encoder = encoder_and_task()[0]
+    states = encoder.embed(encoder.source(GRAPHS).take(torch.arange(len(GRAPHS)))).states
+    explainer = ew.EGIB(encoder, standardise=standardise).fit(GRAPHS, epochs=0)
+    means = explainer._network.attributor.standardise(states).mean(0)
+    torch.testing.assert_close(means, torch.zeros_like(means) if standardise else states.mean(0))
+
+
 def test_the_papers_form_trains():
     history = ew.EGIB(encoder_and_task()[0], **ew.EGIB.PAPER).fit(zoo.graphs(64), epochs=30).history
     losses = [record["loss"] for record in history]

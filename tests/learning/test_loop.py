@@ -57,6 +57,12 @@ def test_a_checkpoint_of_another_run_is_refused_and_kept(tmp_path):
     assert path.read_bytes() == saved
 
 
+def test_a_checkpoint_outlives_the_adding_of_a_setting(tmp_path):
+    schedule, path = Schedule(2, 16, 0.1, seed=0), tmp_path / "checkpoint"
+    before = regress(schedule, checkpoint=path, identity={"old": 1})
+    assert regress(schedule, stop_at=0, checkpoint=path, identity={"old": 1, "new": 2}) == before
+
+
 def test_the_best_epoch_is_kept_and_patience_ends_the_run():
     losses = iter([3.0, 1.0, 2.0, 2.0, 0.0])
     weights, history = regress(Schedule(9, 16, 0.1, seed=0, patience=2), validate=lambda: next(losses))

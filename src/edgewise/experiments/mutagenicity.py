@@ -29,6 +29,19 @@ TARGET_EPOCHS = 100
 PUBLISHED = {"EGIB-TA": 98.21, "EGIB": 98.31}
 METHODS = ("EGIB-TA", "EGIB", "Occlusion", "Random")
 RULE = "N–O or N–H"
+# The authors' code for this table, made affordable: a quarter of its epochs at four times its rate, and
+# no bottleneck, which it weighs at 0.001 by default.
+SLOW_SETTINGS = {
+    **EGIB.PAPER,
+    "similarity": "cosine",
+    "temperature": 0.5,
+    "invariance": 0.1,
+    "bottleneck": 0.0,
+    "label": 0.1,
+    "label_form": "log",
+    "learning_rate": 2e-5,
+}
+SLOW_FIT_EPOCHS, SLOW_FINETUNE_EPOCHS = 25, 10
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +73,7 @@ def run(seeds: int) -> dict[str, Any]:
             log.info(f"{name}, seed {seed}: AUC {auc['EGIB-TA']:.2f}, and {auc['EGIB']:.2f} fine-tuned.")
     return {
         "settings": asdict(EGIB.Settings()),
+        "slow_settings": SLOW_SETTINGS,
         "shapes": {name: asdict(shape) for name, shape in SHAPES.items()},
         "graphs": len(graphs),
         "mutagens": sum(int(graph.y) for graph in graphs),
@@ -88,8 +102,15 @@ def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
         Occlusion(target),
         Random(target, seed),
     )
+    named = dict(zip(METHODS, explainers, strict=True))
+    if shape == SHAPES[PAPERS_SHAPE]:
+        final = Target(
+            encoder, readout=shape.readout, head=head, task="binary", embeddings=f"norms.{shape.depth - 1}"
+        )
+        slow = EGIB(final, seed, **SLOW_SETTINGS).fit(seen, SLOW_FIT_EPOCHS)
+        named |= {"Slow EGIB-TA": slow, "Slow EGIB": slow.finetune(final, seen, SLOW_FINETUNE_EPOCHS)}
     scores, fidelity = {RULE: [nitrogen_rule(graph) for graph in graphs]}, {}
-    for name, explainer in zip(METHODS, explainers, strict=True):
+    for name, explainer in named.items():
         explanations = explainer.explain(graphs)
         scores[name] = [explanation.scores for explanation in explanations]
         held_out = ([items[index] for index in validation.tolist()] for items in (graphs, explanations))
@@ -109,40 +130,43 @@ def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
 
 
 def table(results: dict[str, Any]) -> str:
-    columns = {
-        **{name: ("auc", name) for name in METHODS},
-        RULE: ("auc", RULE),
-        **{f"{name}, held out": ("held_out_auc", name) for name in PUBLISHED},
-    }
-    parts = [f"Pooled edge AUC in %, on {results['mutagens']:,} mutagens. The {RULE} rule uses no model."]
-    fidelity_rows = []
-    for shape, runs in _by_shape(results).items():
-        values = np.array(
-            [[100 * run["accuracy"], *(run[a][b] for a, b in columns.values())] for run in runs]
-        )
-        rows = [[str(run["seed"]), *map("{:.2f}".format, own)] for run, own in zip(runs, values, strict=True)]
-        rows += [
-            ["Mean", *map("{:.2f}".format, values.mean(0))],
-            ["SD", *map("{:.2f}".format, values.std(0))],
-        ]
-        if shape == PAPERS_SHAPE:
-            rows.append(["Paper", "", *(str(PUBLISHED.get(name, "")) for name in columns)])
-        parts += [f"GIN {shape}", text_table(["Seed", "Accuracy", *columns], rows)]
-        fidelity_rows.append(
-            [shape, *(f"{np.mean([run['held_out_fidelity'][name] for run in runs]):.3f}" for name in METHODS)]
-        )
-    parts += [
-        "Mean Fidelity+ on held-out graphs, with a tenth of the bonds deleted",
-        text_table(["GIN", *METHODS], fidelity_rows),
+    parts = [
+        f"Pooled edge AUC in %, on {results['mutagens']:,} mutagens. The {RULE} rule uses no model. "
+        "Slow EGIB has the authors' settings in place of the defaults. Fidelity+ is the mean on held-out "
+        "graphs, with a tenth of the bonds deleted."
     ]
+    for shape, runs in _by_shape(results).items():
+        parts += [f"GIN {shape}", _seeds_table(runs, PUBLISHED if shape == PAPERS_SHAPE else {})]
     return "\n\n".join(parts)
 
 
+def _seeds_table(runs: list[dict[str, Any]], published: dict[str, float]) -> str:
+    methods = list(runs[0]["held_out_fidelity"])
+    names = [*methods, RULE]
+    values = np.array([[100 * run["accuracy"], *map(run["auc"].get, names)] for run in runs])
+
+    def means(figure: str, names: list[str]) -> list[float]:
+        return [float(np.mean([run[figure][name] for run in runs])) for name in names]
+
+    rows = [[str(run["seed"]), *map("{:.2f}".format, own)] for run, own in zip(runs, values, strict=True)]
+    rows += [
+        ["Mean", *map("{:.2f}".format, values.mean(0))],
+        ["SD", *map("{:.2f}".format, values.std(0))],
+        ["Held out", "", *map("{:.2f}".format, means("held_out_auc", names))],
+        ["Fidelity+", "", *map("{:.3f}".format, means("held_out_fidelity", methods)), ""],
+    ]
+    if published:
+        rows.append(["Paper", "", *(str(published.get(name, "")) for name in names)])
+    return text_table(["Seed", "Accuracy", *names], rows)
+
+
 def figure(results: dict[str, Any]) -> Figure:
-    picture, shapes = Figure(figsize=(11, 3.4), layout="constrained"), _by_shape(results)
-    panels = picture.subplots(1, len(shapes), sharey=True, squeeze=False)[0]
+    picture, shapes = Figure(figsize=(13, 3.6), layout="constrained"), _by_shape(results)
+    widths = [len(runs[0]["held_out_fidelity"]) for runs in shapes.values()]
+    panels = picture.subplots(1, len(shapes), sharey=True, squeeze=False, width_ratios=widths)[0]
     for ax, (shape, runs) in zip(panels, shapes.items(), strict=True):
-        for place, name in enumerate(METHODS):
+        methods = list(runs[0]["held_out_fidelity"])
+        for place, name in enumerate(methods):
             values = [run["auc"][name] for run in runs]
             offsets = 0.05 * (np.arange(len(values)) - (len(values) - 1) / 2)
             ax.plot(
@@ -150,12 +174,12 @@ def figure(results: dict[str, Any]) -> Figure:
                 values,
                 "o",
                 markersize=4,
-                color="#c8372d" if name in PUBLISHED else "#6b7280",
+                color="#c8372d" if "EGIB" in name else "#6b7280",
             )
         ax.axhline(
             runs[0]["auc"][RULE], color="#6b7280", linestyle="--", linewidth=1, label=f"{RULE}, no model"
         )
-        ax.set_xticks(range(len(METHODS)), METHODS, fontsize=9)
+        ax.set_xticks(range(len(methods)), [name.replace(" ", "\n") for name in methods], fontsize=9)
         ax.set_title(shape, fontsize=10, loc="left")
         ax.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("Edge AUC (%), a dot per seed")

@@ -39,6 +39,7 @@ class Settings:
     ratios: tuple[float, float] = (0.02, 0.4)
     sampler: str = "straight-through"
     directed: bool = True
+    standardise: bool = True
     width: int = 64
     batch_size: int = 64
     learning_rate: float = 1e-3
@@ -51,7 +52,8 @@ class Settings:
         check_choice("label_form", self.label_form, LABEL_FORMS)
         check_choice("similarity", self.similarity, ("cosine", "inner"))
         check_choice("sampler", self.sampler, SAMPLERS)
-        check_choice("directed", self.directed, (False, True))
+        for name in ("directed", "standardise"):
+            check_choice(name, getattr(self, name), (False, True))
         check_integer("width", self.width, 1)
         check_integer("batch_size", self.batch_size, 2)
         if not isinstance(self.ratios, tuple | list) or len(self.ratios) != 2:
@@ -92,6 +94,7 @@ class EGIB(LearnedExplainer):
             "temperature": 1.0,
             "ratios": (0.1, 0.1),
             "sampler": "selected",
+            "standardise": False,
             "width": 600,
             "batch_size": 256,
         }
@@ -118,7 +121,8 @@ class EGIB(LearnedExplainer):
             categorical=not features.is_floating_point(),
             centred=sample.centres is not None,
         )
-        trainee._network.attributor.standardise.adapt(states)
+        if self.settings.standardise:
+            trainee._network.attributor.standardise.adapt(states)
         trainee._network.auxiliary.standardise.adapt(features.float())
         trainee._train(source, partial(trainee._loss, source, 0), epochs, FIT_STEPS, "Fitting", checkpoint)
         vars(self).update(vars(trainee))

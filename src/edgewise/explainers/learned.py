@@ -95,13 +95,17 @@ class LearnedExplainer(Explainer):
         )
         self._warn_if_collapsed(source)
 
-    def _identity(self, source: Source, stage: str) -> list:
+    def _identity(self, source: Source, stage: str) -> dict[str, object]:
         sample = source.take(spread_sample(source, self.seed))
         # Outputs stand for the head and the features. Rounding lets another machine resume.
         outputs = f"{float(self.target.run(sample).abs().mean()):.3g}"
         edges = hashlib.sha256(sample.edge_index.cpu().numpy().tobytes()).hexdigest()
-        task = [self.target.task, self.target.output]
-        return [stage, self._fingerprint, task, outputs, edges, asdict(self.settings), self.history]
+        return {
+            "stage": [stage, self.history],
+            "target": [self._fingerprint, self.target.task, self.target.output],
+            "graphs": [outputs, edges],
+            **asdict(self.settings),
+        }
 
     def _warn_if_collapsed(self, source: Source) -> None:
         sample = source.take(spread_sample(source, self.seed))

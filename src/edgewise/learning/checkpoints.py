@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,9 +24,12 @@ class State:
 
 
 class Checkpoint:
-    def __init__(self, path: Path, identity: object) -> None:
+    def __init__(self, path: Path, identity: Mapping[str, object]) -> None:
         self.path = path
-        self.identity = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+        self.identity = {
+            name: hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+            for name, value in identity.items()
+        }
 
     def save(self, state: State) -> None:
         groups = {"weights": state.module.state_dict(), "best": state.best}
@@ -39,7 +43,8 @@ class Checkpoint:
         if not self.path.exists():
             return
         facts, tensors = storage.read(self.path, "checkpoint")
-        if facts["identity"] != self.identity:
+        # Only what the file records is compared, so that adding a setting leaves old checkpoints usable.
+        if not facts["identity"].items() <= self.identity.items():
             raise StorageError(
                 f"{self.path} comes from a run with another model, other graphs or other settings. "
                 "Delete it, or choose another path."

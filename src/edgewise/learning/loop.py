@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -39,7 +39,7 @@ def train(
     *,
     validate: Callable[[], float] | None = None,
     checkpoint: Path | None = None,
-    identity: object = None,
+    identity: Mapping[str, object] | None = None,
 ) -> History:
     """Train `module` in place with Adam, and return each epoch's mean terms.
 
@@ -52,7 +52,8 @@ def train(
     state = State(module, torch.optim.Adam(module.parameters(), lr=schedule.learning_rate))
     store = None
     if checkpoint is not None:
-        store = Checkpoint(checkpoint, [identity, len(items), asdict(replace(schedule, epochs=0))])
+        own = {"items": len(items), **asdict(replace(schedule, epochs=0))}
+        store = Checkpoint(checkpoint, {**own, **(identity or {})})
         store.restore(state, schedule.epochs)
     steps = max(1, len(items) // schedule.batch_size)  # the remainder is spread out, so no batch is tiny
     with progress(description, schedule.epochs * steps) as bar, torch.enable_grad():
