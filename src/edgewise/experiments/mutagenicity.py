@@ -132,7 +132,7 @@ def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
 def table(results: dict[str, Any]) -> str:
     parts = [
         f"Pooled edge AUC in %, on {results['mutagens']:,} mutagens. The {RULE} rule uses no model. "
-        "Slow EGIB has the authors' settings in place of the defaults. Fidelity+ is the mean on held-out "
+        "Slow EGIB has settings close to the authors' own, not the defaults. Fidelity+ is the mean on held-out "
         "graphs, with a tenth of the bonds deleted."
     ]
     for shape, runs in _by_shape(results).items():
@@ -183,7 +183,7 @@ def figure(results: dict[str, Any]) -> Figure:
         ax.set_title(shape, fontsize=10, loc="left")
         ax.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("Edge AUC (%), a dot per seed")
-    panels[0].legend(frameon=False, loc="lower left", fontsize=9)
+    panels[0].legend(frameon=False, loc="lower right", fontsize=9)
     return picture
 
 
