@@ -132,8 +132,8 @@ def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
 def table(results: dict[str, Any]) -> str:
     parts = [
         f"Pooled edge AUC in %, on {results['mutagens']:,} mutagens. The {RULE} rule uses no model. "
-        "Slow EGIB has settings close to the authors' own, not the defaults. Fidelity+ is the mean on held-out "
-        "graphs, with a tenth of the bonds deleted."
+        "Slow EGIB has settings close to the authors' own, not the defaults. "
+        "Fidelity+ is the mean on held-out graphs, with a tenth of the bonds deleted."
     ]
     for shape, runs in _by_shape(results).items():
         parts += [f"GIN {shape}", _seeds_table(runs, PUBLISHED if shape == PAPERS_SHAPE else {})]
