@@ -119,9 +119,20 @@ def test_nodes_that_do_not_exist_are_refused(nodes):
         ew.explain(ew.Target(zoo.Encoder(), level="node"), zoo.graph(), nodes)
 
 
+@pytest.mark.parametrize("size", [12, 400])
+def test_a_model_that_looks_at_all_nodes_is_refused(size):
+    class Centred(zoo.Encoder):
+        def forward(self, x, edge_index):
+            states = super().forward(x, edge_index)
+            return states - states.mean(0)
+
+    with pytest.raises(ew.EdgewiseError, match="normalisation"):
+        ew.explain(ew.Target(Centred(), level="node"), ring(size), [0])
+
+
 @pytest.mark.parametrize("normalise", [lambda x: x - x.mean(0), lambda x: x / x.max()])
 @pytest.mark.parametrize("size", [60, 400])
-def test_a_model_that_looks_at_all_nodes_is_refused(normalise, size):
+def test_a_model_that_scales_its_input_by_all_nodes_is_refused(normalise, size):
     class Normalised(zoo.Encoder):
         def forward(self, x, edge_index):
             return super().forward(normalise(x), edge_index)
