@@ -32,7 +32,7 @@ def test_the_table_has_every_seed_their_mean_and_the_control(tmp_path):
     header, _, *rows = (
         [cell.strip() for cell in line.split("|")] for line in printed.splitlines() if "|" in line
     )
-    for method in (*mutagenicity.METHODS, "Slow EGIB-TA", "Slow EGIB", mutagenicity.RULE):
+    for method in ("EGIB-TA", "EGIB", "Occlusion", "Random", "Slow EGIB-TA", "Slow EGIB", mutagenicity.RULE):
         values = [run["auc"][method] for run in runs[:2]]
         shown = [float(row[header.index(method)]) for row in rows[:3]]
         assert shown == pytest.approx([*values, mean(values)], abs=0.006)

@@ -131,6 +131,7 @@ class NodeFields(Source):
         """One subgraph around all the nodes, in both directions, with unconnected copies of `strangers`."""
         owners = torch.zeros_like(self.nodes)
         nodes, _, edges, steps = self.adjacency.walk(self.nodes, owners, hops, both_ways=True)
+        # The keys of a second owner keep the copies apart from the originals. All then form one graph.
         nodes = torch.cat([nodes, self.adjacency.node_count + strangers.unique()])
         around = self._assemble(torch.arange(len(self)), owners, nodes, torch.zeros_like(nodes), edges, steps)
         around.graph.batch.zero_()

@@ -164,10 +164,12 @@ class Target:
         return editor.layers
 
     def _fields(self, graphs: Graphs, nodes: Nodes | None) -> NodeFields:
-        if not isinstance(graphs, Batch) and len(listed := as_list(graphs)) != 1:
-            graphs = join(listed)
-        graph: Data = graphs if isinstance(graphs, Batch) else listed[0]
-        check_edges(graph)
+        if isinstance(graphs, Batch):
+            graph: Data = graphs
+            check_edges(graph)
+        else:
+            listed = as_list(graphs)
+            graph = listed[0] if len(listed) == 1 else join(listed)
         if not graph.num_nodes:
             raise InputError("The graph has no nodes. Give it x, or set num_nodes.")
         chosen, adjacency = as_nodes(nodes, graph.num_nodes), Adjacency.of(graph)

@@ -27,7 +27,6 @@ from edgewise.report.tables import text_table
 SEEDS, SEEDS_FOR_OTHER_SHAPES = 10, 3
 TARGET_EPOCHS = 100
 PUBLISHED = {"EGIB-TA": 98.21, "EGIB": 98.31}
-METHODS = ("EGIB-TA", "EGIB", "Occlusion", "Random")
 RULE = "N–O or N–H"
 # The authors' code for this table, made affordable: a quarter of its epochs at four times its rate, and
 # no bottleneck, which it weighs at 0.001 by default.
@@ -96,21 +95,20 @@ def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
 
     seen = [Data(x=graphs[index].x, edge_index=graphs[index].edge_index) for index in training.tolist()]
     label_free = EGIB(Target(encoder, readout=shape.readout), seed).fit(seen)
-    explainers = (
-        label_free.with_target(target),
-        label_free.finetune(target, seen),
-        Occlusion(target),
-        Random(target, seed),
-    )
-    named = dict(zip(METHODS, explainers, strict=True))
+    explainers = {
+        "EGIB-TA": label_free.with_target(target),
+        "EGIB": label_free.finetune(target, seen),
+        "Occlusion": Occlusion(target),
+        "Random": Random(target, seed),
+    }
     if shape == SHAPES[PAPERS_SHAPE]:
         final = Target(
             encoder, readout=shape.readout, head=head, task="binary", embeddings=f"norms.{shape.depth - 1}"
         )
         slow = EGIB(final, seed, **SLOW_SETTINGS).fit(seen, SLOW_FIT_EPOCHS)
-        named |= {"Slow EGIB-TA": slow, "Slow EGIB": slow.finetune(final, seen, SLOW_FINETUNE_EPOCHS)}
+        explainers |= {"Slow EGIB-TA": slow, "Slow EGIB": slow.finetune(final, seen, SLOW_FINETUNE_EPOCHS)}
     scores, fidelity = {RULE: [nitrogen_rule(graph) for graph in graphs]}, {}
-    for name, explainer in named.items():
+    for name, explainer in explainers.items():
         explanations = explainer.explain(graphs)
         scores[name] = [explanation.scores for explanation in explanations]
         held_out = ([items[index] for index in validation.tolist()] for items in (graphs, explanations))
