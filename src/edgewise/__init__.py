@@ -8,23 +8,32 @@ if TYPE_CHECKING:
     from edgewise.core.errors import EdgewiseError, EdgewiseWarning
     from edgewise.core.explanation import Explanation
     from edgewise.core.target import Target
+    from edgewise.explainers.edge_effects import EdgeEffects
     from edgewise.explainers.egib import EGIB
     from edgewise.explainers.occlusion import Occlusion
     from edgewise.explainers.random import Random
-    from edgewise.explainers.registry import explain, load
-    from edgewise.metrics.evaluation import Evaluation, evaluate
+    from edgewise.explainers.recommended import explain
+    from edgewise.explainers.registry import load
+    from edgewise.explainers.search import Search
+    from edgewise.metrics.evaluation import evaluate
+    from edgewise.metrics.evidence import Evidence, evidence
+    from edgewise.metrics.results import Evaluation
 
 __version__ = version("edgewise")
 __all__ = [
     "EGIB",
+    "EdgeEffects",
     "EdgewiseError",
     "EdgewiseWarning",
     "Evaluation",
+    "Evidence",
     "Explanation",
     "Occlusion",
     "Random",
+    "Search",
     "Target",
     "evaluate",
+    "evidence",
     "explain",
     "load",
 ]
@@ -32,15 +41,19 @@ __all__ = [
 # Names load on first use, so that the command can answer --help without importing torch.
 _HOMES = {
     "EGIB": "explainers.egib",
+    "EdgeEffects": "explainers.edge_effects",
     "EdgewiseError": "core.errors",
     "EdgewiseWarning": "core.errors",
-    "Evaluation": "metrics.evaluation",
+    "Evaluation": "metrics.results",
+    "Evidence": "metrics.evidence",
     "Explanation": "core.explanation",
     "Occlusion": "explainers.occlusion",
     "Random": "explainers.random",
+    "Search": "explainers.search",
     "Target": "core.target",
     "evaluate": "metrics.evaluation",
-    "explain": "explainers.registry",
+    "evidence": "metrics.evidence",
+    "explain": "explainers.recommended",
     "load": "explainers.registry",
 }
 

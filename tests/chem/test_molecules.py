@@ -1,7 +1,8 @@
 import pytest
 from rdkit import Chem
 
-from edgewise.chem.molecules import ATOM_SIZES, BOND_SIZES, MOST_ATOMS, parse, parse_all, to_graph
+from edgewise.chem.features import ATOM_SIZES, BOND_SIZES
+from edgewise.chem.molecules import MOST_ATOMS, parse, parse_all, to_graph
 from edgewise.core.errors import InputError
 
 

@@ -54,9 +54,8 @@ def test_an_explanation_covers_the_edges_that_carry_messages_to_the_node(layer):
 @pytest.mark.parametrize("layer", zoo.LAYERS)
 def test_occluding_in_a_field_equals_occluding_in_the_whole_graph(layer):
     model, data = zoo.Encoder(layer), zoo.graph(60, 90)
-    for explanation in ew.explain(
-        ew.Target(model, level="node", task="regression", output=2), data, [7, 3, 7]
-    ):
+    target = ew.Target(model, level="node", task="regression", output=2)
+    for explanation in ew.Occlusion(target).explain(data, [7, 3, 7]):
         for (u, v), score in zip(explanation.edge_index.T, explanation.scores, strict=True):
             both = torch.isin(data.edge_index, torch.stack([u, v])).all(0)
             change = zoo.direct(model, data) - zoo.direct(model, zoo.without(data, both))

@@ -154,6 +154,6 @@ def test_a_mask_that_cannot_reach_the_edges_is_refused_and_deletion_still_works(
     target, batch = batch_of(model, data)
     with pytest.raises(ew.EdgewiseError, match=f"{cause}.*Occlusion"):
         target.scale(batch, torch.ones(2))
-    assert ew.explain(target, data)[0].scores.tolist() == (
+    assert ew.Occlusion(target).explain(data)[0].scores.tolist() == (
         [10, 100] if isinstance(model, Rewired) else [1, 10]
     )

@@ -78,7 +78,8 @@ def test_a_head_that_undoes_a_sigmoid_gives_the_same_embedding_and_prediction():
     plain = ew.Target(Pooled(), task="binary")
     undone = ew.Target(Pooled(torch.sigmoid), head=lambda p: p.logit(1e-6), task="binary")
     batch = undone.source(GRAPHS).take(torch.arange(3))
-    torch.testing.assert_close(vars(undone.embed(batch)), vars(plain.embed(batch)))
+    for part in ("states", "embedding", "output"):
+        torch.testing.assert_close(getattr(undone.embed(batch), part), getattr(plain.embed(batch), part))
 
 
 def test_embeddings_are_found_inside_an_end_to_end_model_or_where_the_user_says():
@@ -94,7 +95,7 @@ def test_embeddings_are_found_inside_an_end_to_end_model_or_where_the_user_says(
 def test_edge_attributes_follow_their_edges_when_nodes_and_edges_are_as_many():
     model, data = zoo.Encoder("gine"), zoo.graph(4, 0)
     data.edge_index, data.edge_attr = torch.tensor([[0, 1, 2, 3], [1, 2, 3, 0]]), torch.eye(4)[:, :3]
-    scores = ew.explain(ew.Target(model, readout="sum"), data)[0].scores
+    scores = ew.Occlusion(ew.Target(model, readout="sum")).explain(data)[0].scores
     intact = zoo.direct(model, data).sum(0)
     expected = [(intact - zoo.direct(model, zoo.without(data, edge)).sum(0)).norm() for edge in range(4)]
     torch.testing.assert_close(scores, torch.stack(expected))

@@ -90,7 +90,7 @@ def test_the_terms_compare_embeddings_after_real_deletion():
     batch = source.take(indices)
     with torch.no_grad():
         with seeded(0):
-            terms = explainer._loss(source, 0, indices)
+            terms = explainer._loss(batch, tuning=False)
         with seeded(0):
             drawn = explainer._sample(explainer.score(batch), batch) == 1
         raw = network.attributor(encoder.embed(batch).states, batch)

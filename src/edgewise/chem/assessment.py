@@ -9,8 +9,10 @@ import numpy as np
 from torch_geometric.data import Data
 
 from edgewise.chem.columns import find_smiles
+from edgewise.chem.exhibits import measure_exhibits
 from edgewise.chem.labels import read_like
 from edgewise.chem.molecules import parse_all
+from edgewise.chem.page import shown_rows
 from edgewise.chem.predictor import Predictor
 from edgewise.chem.results import Results
 from edgewise.chem.splits import PARTS, identity
@@ -24,7 +26,8 @@ from edgewise.metrics.predictions import score_classifier, score_regressor
 def assess_run(results: Results, protocol: str = "held-out") -> dict[str, Any]:
     """The predictor on the test rows; the explainer on those or, as in its paper, on the training rows."""
     predictor, explainer = results.models()
-    rows = results.rows(predictor.facts.rows_sha256).select(["smiles", "label", "split", "error"]).to_pydict()
+    table = results.rows(predictor.facts.rows_sha256)
+    rows = table.select(["smiles", "label", "split", "error"]).to_pydict()
     classes = predictor.facts.classes
 
     def part(name: str) -> tuple[list[Data], np.ndarray]:
@@ -44,6 +47,7 @@ def assess_run(results: Results, protocol: str = "held-out") -> dict[str, Any]:
         "explainer": _score_explainer(
             explainer, *(part("train") if protocol == "egib-paper" else test), protocol, classes
         ),
+        "evidence": measure_exhibits(predictor.target, shown_rows(table), predictor.facts.seed),
     }
 
 
@@ -118,4 +122,4 @@ def _score_explainer(
     evaluation = evaluate(
         explainer.target, graphs, explainer.explain(graphs), protocol=protocol, labels=true_classes
     )
-    return {"method": type(explainer).__name__, **evaluation.to_dict()}
+    return {"method": explainer.name, **evaluation.to_dict()}

@@ -1,39 +1,18 @@
 """From SMILES to graphs. Bond i of the molecule is columns 2i and 2i + 1 of `edge_index`."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from rdkit import Chem, rdBase
 from torch_geometric.data import Data
 
+from edgewise.chem.features import OWN_FEATURES, Column, Features
 from edgewise.core.errors import InputError
 from edgewise.core.progress import tracked
 
 MOST_CHARACTERS = 10_000
 MOST_ATOMS = 1_000
-
-# Saved models depend on these lists and their order. Anything not listed shares one last category.
-_ELEMENTS = (6, 7, 8, 9, 15, 16, 17, 35, 53, 1, 5, 14, 34, 33, 3, 11, 19, 12, 20, 26, 29, 30, 78, 79, 80, 50)
-_ATOM_FEATURES = (
-    (Chem.Atom.GetAtomicNum, _ELEMENTS),
-    (Chem.Atom.GetDegree, (0, 1, 2, 3, 4)),
-    (Chem.Atom.GetFormalCharge, (0, 1, -1)),
-    (Chem.Atom.GetTotalNumHs, (0, 1, 2, 3)),
-    (
-        Chem.Atom.GetHybridization,
-        (Chem.HybridizationType.SP, Chem.HybridizationType.SP2, Chem.HybridizationType.SP3),
-    ),
-    (Chem.Atom.GetIsAromatic, (False,)),
-    (Chem.Atom.IsInRing, (False,)),
-)
-_BOND_FEATURES = (
-    (
-        Chem.Bond.GetBondType,
-        (Chem.BondType.SINGLE, Chem.BondType.DOUBLE, Chem.BondType.TRIPLE, Chem.BondType.AROMATIC),
-    ),
-    (Chem.Bond.GetIsConjugated, (False,)),
-    (Chem.Bond.IsInRing, (False,)),
-)
-ATOM_SIZES = tuple(len(known) + 1 for _, known in _ATOM_FEATURES)
-BOND_SIZES = tuple(len(known) + 1 for _, known in _BOND_FEATURES)
 
 
 def parse(smiles: str) -> Chem.Mol:
@@ -59,31 +38,33 @@ def parse(smiles: str) -> Chem.Mol:
     return molecule
 
 
-def parse_all(smiles: list[str]) -> tuple[dict[int, Data], dict[int, str]]:
+def parse_all(smiles: list[str], features: Features = OWN_FEATURES) -> tuple[dict[int, Data], dict[int, str]]:
     """By position: the graphs of the SMILES that parse, and the reasons of the others."""
     graphs, errors = {}, {}
     for position, text in enumerate(tracked(smiles, "Reading molecules")):
         try:
-            graphs[position] = to_graph(parse(text))
+            graphs[position] = to_graph(parse(text), features)
         except InputError as error:
             errors[position] = str(error)
     return graphs, errors
 
 
-def to_graph(molecule: Chem.Mol) -> Data:
-    bonds = list(molecule.GetBonds())
-    ends = torch.tensor([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], dtype=torch.long)
-    ends = ends.reshape(-1, 2)
+def to_graph(molecule: Chem.Mol, features: Features = OWN_FEATURES) -> Data:
+    # Asking by number is several times faster than RDKit's iterators.
+    atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
+    bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
+    ends = np.empty((2, 2 * len(bonds)), dtype=np.int64)
+    ends[0, ::2] = ends[1, 1::2] = list(map(Chem.Bond.GetBeginAtomIdx, bonds))
+    ends[1, ::2] = ends[0, 1::2] = list(map(Chem.Bond.GetEndAtomIdx, bonds))
     return Data(
-        x=_categories(list(molecule.GetAtoms()), _ATOM_FEATURES),
-        edge_index=torch.stack([ends.flatten(), ends.flip(1).flatten()]),
-        edge_attr=_categories(bonds, _BOND_FEATURES).repeat_interleave(2, dim=0),
+        x=torch.from_numpy(_categories(atoms, features.atoms)),
+        edge_index=torch.from_numpy(ends),
+        edge_attr=torch.from_numpy(_categories(bonds, features.bonds).repeat(2, axis=0)),
     )
 
 
-def _categories(parts: list, features: tuple) -> torch.Tensor:
-    rows = [
-        [known.index(value) if (value := read(part)) in known else len(known) for read, known in features]
-        for part in parts
-    ]
-    return torch.tensor(rows, dtype=torch.long).reshape(len(parts), len(features))
+def _categories(parts: list, columns: Sequence[Column]) -> np.ndarray:
+    table = np.empty((len(parts), len(columns)), dtype=np.int64)
+    for place, column in enumerate(columns):
+        table[:, place] = [column.codes.get(value, column.other) for value in map(column.read, parts)]
+    return table

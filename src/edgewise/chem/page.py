@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgewise.chem.pictures import draw_molecule
+from edgewise.chem.pictures import draw_effects, draw_molecule
 from edgewise.chem.results import ROWS, Results
 from edgewise.chem.rows import TOP_RATIO
 from edgewise.chem.verdicts import judge
@@ -23,6 +23,7 @@ def write_report(results: Results, path: Path) -> None:
     facts, explainer = metrics["run"], metrics["explainer"]
     rows = results.rows(facts["rows_sha256"])
     ids = rows.column_names[2 : rows.column_names.index("error")]
+    evidence = metrics.get("evidence")  # a run saved by an earlier release has none
     render(
         "edgewise.chem",
         "report.html",
@@ -33,14 +34,15 @@ def write_report(results: Results, path: Path) -> None:
         explainer=explainer,
         curves=explainer and svg_of(fidelity_curves(explainer, "bonds")),
         top_ratio=TOP_RATIO,
-        cards=[_card(row, ids, facts["classes"]) for row in _shown(rows)],
+        evidence=evidence,
+        cards=[_card(row, ids, facts["classes"], evidence) for row in shown_rows(rows)],
         refused=rows.filter(pc.field("error") != "").slice(0, MOST_REFUSED).to_pylist(),
         ids=ids,
         rows_file=ROWS,
     )
 
 
-def _shown(rows: pa.Table) -> list[dict[str, Any]]:
+def shown_rows(rows: pa.Table) -> list[dict[str, Any]]:
     """Held-out molecules at even steps from the highest prediction to the lowest, so none is hand-picked."""
     test = rows.filter(pc.field("split") == "test").sort_by([("prediction", "descending")])
     return test.take(
@@ -48,16 +50,23 @@ def _shown(rows: pa.Table) -> list[dict[str, Any]]:
     ).to_pylist()
 
 
-def _card(row: dict[str, Any], ids: list[str], classes: list[str]) -> dict[str, Any]:
+def _card(row: dict[str, Any], ids: list[str], classes: list[str], evidence: dict | None) -> dict[str, Any]:
+    def number(value: float) -> str:
+        return f"{value:.2f}" if classes else f"{value:.4g}"
+
     def prediction(suffix: str) -> str:
         value = row[f"prediction{suffix}"]
         if isinstance(value, str):
             return (
                 f"{row['prediction']}: {row[f'probabilities{suffix}'][classes.index(row['prediction'])]:.2f}"
             )
-        return f"{value:.2f}" if classes else f"{value:.4g}"
+        return number(value)
 
+    measured = dict(evidence["rows"][str(row["row"])]) if evidence else {}
+    effects = measured.pop("effects", None)
     return {
+        "evidence": {name: number(value) for name, value in measured.items()},
+        "effects": effects and draw_effects(row["smiles"], effects),
         "title": " · ".join(row[name] for name in ids if row[name]) or f"Row {row['row']}",
         "smiles": row["smiles"],
         "picture": draw_molecule(row["smiles"], row["scores"], row["top_bonds"]),

@@ -9,6 +9,7 @@ from edgewise.chem.molecules import parse
 
 TOP_COLOUR = (0.93, 0.33, 0.25)
 OTHER_COLOUR = np.array([1.0, 0.80, 0.42])
+RAISING, LOWERING = np.array([0.35, 0.75, 0.5]), np.array([0.7, 0.55, 0.88])
 
 
 def draw_molecule(smiles: str, scores: Sequence[float], top_bonds: Sequence[int]) -> str:
@@ -16,12 +17,32 @@ def draw_molecule(smiles: str, scores: Sequence[float], top_bonds: Sequence[int]
     ranks = np.searchsorted(np.sort(scores), scores) / max(len(scores) - 1, 1)
     colours = {bond: tuple(1 - rank**3 * (1 - OTHER_COLOUR)) for bond, rank in enumerate(ranks)}
     colours |= dict.fromkeys(top_bonds, TOP_COLOUR)
-    drawer = rdMolDraw2D.MolDraw2DSVG(340, 230)
+    return _draw(smiles, colours, {})
+
+
+def draw_effects(smiles: str, effects: Sequence[float]) -> str:
+    """SVG with each bond's effect beside it: green where the bond raises the output, and purple where not."""
+    largest = max(map(abs, effects)) or 1
+    colours = {
+        bond: tuple(1 - abs(effect) / largest * (1 - (RAISING if effect > 0 else LOWERING)))
+        for bond, effect in enumerate(effects)
+    }
+    # All get the decimals that show two digits of the largest, where that is short enough to read.
+    decimals = 1 - int(np.floor(np.log10(largest)))
+    form = f"+.{max(decimals, 0)}f" if -3 < decimals < 5 else "+.1e"
+    return _draw(smiles, colours, {bond: format(effect, form) for bond, effect in enumerate(effects)})
+
+
+def _draw(smiles: str, colours: dict[int, tuple], notes: dict[int, str]) -> str:
+    drawer = rdMolDraw2D.MolDraw2DSVG(340, 230, -1, -1, bool(notes))  # as text, notes take far less room
     options = drawer.drawOptions()
+    options.annotationFontScale = 0.6
     options.useBWAtomPalette()
     options.highlightBondWidthMultiplier = 16
     options.bondLineWidth = 1.3
     molecule = rdMolDraw2D.PrepareMolForDrawing(parse(smiles), addChiralHs=False)
+    for bond, note in notes.items():
+        molecule.GetBondWithIdx(bond).SetProp("bondNote", note)
     drawer.DrawMolecule(
         molecule, highlightAtoms=[], highlightBonds=list(colours), highlightBondColors=colours
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from edgewise.chem.molecules import ATOM_SIZES, BOND_SIZES
+from edgewise.chem.features import ATOM_SIZES, BOND_SIZES
 from edgewise.core import storage
 from edgewise.core.target import Target
 from edgewise.models.gin import CategoricalGINE

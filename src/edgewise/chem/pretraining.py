@@ -8,6 +8,7 @@ from rdkit import Chem, rdBase
 from rdkit.Chem import Descriptors
 
 from edgewise.chem.columns import find_smiles
+from edgewise.chem.methods import find_method, fit_on_encoder
 from edgewise.chem.molecules import parse, parse_all
 from edgewise.chem.predictor import WIDTH, device, encoder_shape, new_encoder
 from edgewise.chem.splits import FEWEST_MOLECULES
@@ -18,7 +19,7 @@ from edgewise.core.files import atomic_folder
 from edgewise.core.numbers import seeded
 from edgewise.core.progress import tracked
 from edgewise.core.target import Target
-from edgewise.explainers.egib import EGIB
+from edgewise.explainers.learned import LearnedExplainer
 from edgewise.explainers.registry import load
 from edgewise.learning.loop import Schedule
 from edgewise.models.gin import CategoricalGINE
@@ -40,9 +41,15 @@ log = logging.getLogger(__name__)
 
 
 def pretrain(
-    table: Table, folder: Path, smiles: str | None = None, epochs: int | None = None, seed: int = 0
+    table: Table,
+    folder: Path,
+    smiles: str | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    method: str | None = None,
 ) -> int:
-    """Teach an encoder RDKit's descriptors and fragment counts, then fit EGIB on it. Counts the molecules."""
+    """Teach an encoder RDKit's descriptors, then fit an explainer on it. Counts the molecules."""
+    method = find_method(method, learned=True)
     with atomic_folder(folder) as scratch:
         column = find_smiles(table, smiles)
         parsed, errors = parse_all(table.columns[column])
@@ -68,18 +75,18 @@ def pretrain(
             description="Pre-training the encoder",
         )
         storage.write(scratch / ENCODER, "encoder", encoder_shape(encoder), encoder.state_dict())
-        EGIB(Target(encoder, readout="mean"), seed).fit(graphs).save(scratch / EXPLAINER)
+        fit_on_encoder(method, Target(encoder, readout="mean"), graphs, seed).save(scratch / EXPLAINER)
     return len(graphs)
 
 
-def load_pretrained(folder: Path) -> tuple[CategoricalGINE, EGIB]:
+def load_pretrained(folder: Path) -> tuple[CategoricalGINE, LearnedExplainer]:
     if not (folder / ENCODER).exists():
         raise InputError(f"{folder} has no {ENCODER}. Give the folder that `edgewise pretrain` wrote.")
     shape, weights = storage.read(folder / ENCODER, "encoder")
     encoder = new_encoder(**shape)
     encoder.load_state_dict(weights)
     explainer = load(folder / EXPLAINER, Target(encoder, readout="mean"))
-    assert isinstance(explainer, EGIB)
+    assert isinstance(explainer, LearnedExplainer)
     return encoder.eval(), explainer
 
 

@@ -15,6 +15,7 @@ from edgewise.chem import results
 from edgewise.chem.assessment import assess_run, without_refused
 from edgewise.chem.columns import find_ids, find_smiles
 from edgewise.chem.labels import Labels, read_labels
+from edgewise.chem.methods import find_method, make_ready
 from edgewise.chem.molecules import parse_all
 from edgewise.chem.output import check_output, write_rows
 from edgewise.chem.page import write_report
@@ -27,8 +28,6 @@ from edgewise.chem.tables import Table
 from edgewise.core.errors import InputError
 from edgewise.core.files import atomic_folder, refuse_overwriting
 from edgewise.core.numbers import seeded
-from edgewise.core.target import Target
-from edgewise.explainers.egib import EGIB
 from edgewise.learning.loop import Schedule
 from edgewise.models.supervised import train_predictor
 
@@ -49,10 +48,12 @@ class Options:
     pretrained: Path | None = None
     epochs: int | None = None
     seed: int = 0
+    method: str | None = None
 
 
 def run(table: Table, label: str, folder: Path, options: Options) -> dict[str, Any]:
     """Write all of a run's files into `folder`, or none. Returns the metrics."""
+    method = find_method(options.method)
     refuse_overwriting([folder / name for name in results.FILES], [table.path])
     if len(table) > MOST_ROWS:
         raise InputError(
@@ -63,7 +64,7 @@ def run(table: Table, label: str, folder: Path, options: Options) -> dict[str, A
         if label == smiles:
             raise InputError(f"Column {label!r} holds the SMILES. Give the measurements' column as --label.")
         ids = find_ids(table, options.ids, exclude=(smiles, label))
-        encoder, explainer = load_pretrained(options.pretrained) if options.pretrained else (None, None)
+        encoder, pretrained = load_pretrained(options.pretrained) if options.pretrained else (None, None)
         graphs, errors = parse_all(table.columns[smiles])
         labels = read_labels(without_refused(table, label, errors), label, options.task, options.positive)
         log.info(
@@ -97,8 +98,7 @@ def run(table: Table, label: str, folder: Path, options: Options) -> dict[str, A
         molecules = [graphs[row] for row in labelled]
         _train(predictor, molecules, values, split.parts, options)
         training = [molecules[position] for position in split.parts["train"]]
-        explainer = explainer or EGIB(Target(predictor.encoder, readout="mean"), options.seed).fit(training)
-        explainer = explainer.finetune(predictor.target, training)
+        explainer = make_ready(method, predictor.target, training, options.seed, pretrained)
 
         part_of = dict.fromkeys(graphs, "unlabelled")
         part_of |= {labelled[position]: name for name, part in split.parts.items() for position in part}

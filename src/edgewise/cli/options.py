@@ -16,4 +16,7 @@ Ids = Annotated[
     Option("--id", metavar="COLUMN", help="A column to copy to the output; may repeat. Found if not given."),
 ]
 Epochs = Annotated[int | None, Option(min=1, metavar="N", help="The most epochs for the encoder and head.")]
+Method = Annotated[
+    str | None, Option(metavar="NAME", help="search (the default), edge-effects, egib or occlusion.")
+]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the split and all training.")]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from edgewise.cli.options import Epochs, Ids, OutFolder, Seed, Smiles, TablePath
+from edgewise.cli.options import Epochs, Ids, Method, OutFolder, Seed, Smiles, TablePath
 
 
 def run(
@@ -22,6 +22,7 @@ def run(
     ] = None,
     epochs: Epochs = None,
     seed: Seed = 0,
+    method: Method = None,
 ) -> None:
     """Train a predictor on a table, explain every row, and write a report."""
     from edgewise.chem.tables import read_table
@@ -29,7 +30,7 @@ def run(
     started, molecules = time.monotonic(), read_table(table)
     from edgewise.chem import workflow
 
-    options = workflow.Options(smiles, task, positive, ids or (), pretrained, epochs, seed)
+    options = workflow.Options(smiles, task, positive, ids or (), pretrained, epochs, seed, method)
     announce(workflow.run(molecules, label, out, options), out, started)
 
 

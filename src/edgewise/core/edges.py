@@ -9,6 +9,13 @@ def starts(counts: Tensor) -> Tensor:
     return counts.cumsum(0) - counts
 
 
+def gather_groups(counts: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
+    """Of groups laid end to end, the items of the chosen ones, and for each its group's place in `chosen`."""
+    places = torch.repeat_interleave(counts[chosen])
+    shifts = starts(counts)[chosen] - starts(counts[chosen])
+    return torch.arange(len(places), device=counts.device) + shifts[places], places
+
+
 def rank_within(groups: Tensor, scores: Tensor | None = None) -> Tensor:
     """Each item's place in its group, from 0: by falling score, and by position among equals."""
     order = torch.arange(len(groups), device=groups.device)

@@ -9,6 +9,8 @@ from torch_geometric.nn import MessagePassing
 
 from edgewise.core.errors import ModelError
 
+NARROW = 64
+
 
 class Tap:
     """Records, during one pass, what the message-passing layers (or a named module) put out."""
@@ -42,12 +44,59 @@ class Tap:
         return torch.cat(states, dim=1)
 
     def _see_states(self, module: nn.Module, inputs: tuple, output: object) -> None:
-        states = output[0] if isinstance(output, tuple) else output
-        if isinstance(states, Tensor) and states.dim() >= 2 and len(states) == self.node_count:
-            self.states.append(states.flatten(1).clone())  # an in-place activation may follow
+        if (states := self._per_node(output)) is not None:
+            self.states.append(states.clone())  # an in-place activation may follow
             self.pooled = None
+
+    def _per_node(self, value: object) -> Tensor | None:
+        states = value[0] if isinstance(value, tuple) else value
+        if isinstance(states, Tensor) and states.dim() >= 2 and len(states) == self.node_count:
+            return states.flatten(1)
+        return None
 
     def _see_input(self, module: nn.Module, inputs: tuple) -> None:
         given = inputs[0] if inputs else None
         if self.pooled is None and isinstance(given, Tensor) and given.shape[:-1] == (self.graph_count,):
             self.pooled = given.clone()
+
+
+class MessageTap(Tap):
+    """Records the node states that each layer makes its messages from: what a deletion takes away.
+
+    A layer's output goes on into the next one's messages, so it is kept too only if that costs little.
+    """
+
+    def __init__(self, model: nn.Module, place: str | None, node_count: int, graph_count: int) -> None:
+        super().__init__(model, place, node_count, graph_count)
+        self._sent: Tensor | None = None
+        self._last: Tensor | None = None
+
+    @contextmanager
+    def attached(self) -> Iterator[None]:
+        with ExitStack() as hooks:
+            for module in self.model.modules():
+                if isinstance(module, MessagePassing):
+                    hooks.enter_context(module.register_propagate_forward_pre_hook(self._see_sent))
+                    hooks.enter_context(module.register_forward_hook(self._see_states))
+            yield
+
+    def node_states(self, returned: Tensor | None) -> Tensor:
+        """A model that shows no node states gets a column of zeros."""
+        last = self._last if returned is None else returned
+        device = next(self.model.parameters(), torch.empty(0)).device
+        states = self.states if last is None else [*self.states, last]
+        return torch.cat(states, dim=1) if states else torch.zeros(self.node_count, 1, device=device)
+
+    def _see_sent(self, module: nn.Module, inputs: tuple) -> None:
+        if self._sent is None:
+            self._sent = self._per_node(inputs[2].get("x"))
+
+    def _see_states(self, module: nn.Module, inputs: tuple, output: object) -> None:
+        states, self._last = self._per_node(output), None
+        if self._sent is not None:
+            self.states.append(self._sent)
+        if states is not None and (self._sent is None or states.size(1) <= NARROW):
+            self.states.append(states.clone())
+        else:
+            self._last = states
+        self._sent = None

@@ -1,7 +1,9 @@
 """Running the user's model so that it is left exactly as it was."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import nn
@@ -34,6 +36,19 @@ def untouched(*models: nn.Module | None) -> Iterator[None]:
         for module, state in zip(modules, states, strict=True):
             vars(module).clear()
             vars(module).update(state)
+
+
+def shuffled_copies(parts: list[Any], seed: int) -> list[Any]:
+    """Copies in which the entries of each weight are in random order, which keeps its scale."""
+    modules = [part for part in parts if isinstance(part, nn.Module)]
+    with untouched(*modules):
+        copies = copy.deepcopy(nn.ModuleList(modules))
+    generator = torch.Generator().manual_seed(seed)
+    for weight in copies.parameters():
+        order = torch.randperm(weight.numel(), generator=generator).to(weight.device)
+        weight.data = weight.data.flatten()[order].view(weight.shape)
+    remaining = iter(copies)
+    return [next(remaining) if isinstance(part, nn.Module) else part for part in parts]
 
 
 def _prepare(attributes: dict) -> None:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from edgewise.core.edges import mean_by, pair_directions, starts
+from edgewise.core.edges import gather_groups, mean_by, pair_directions
 from edgewise.core.progress import progress
 
 # Nodes plus edges in one pass. On a CPU, larger batches fall out of the cache and get slower.
@@ -35,6 +35,7 @@ class Instances:
     centres: Tensor | None = None  # the rows of the nodes being explained
     depths: Tensor | None = None  # every node's distance from its centre
     directed: bool = False  # a field of a directed graph can look undirected
+    reference: Tensor | None = None  # if edges have been deleted already, the output before that
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -87,12 +88,13 @@ class Instances:
 
         Yields the batch's places in `chosen`, the batch, and the original of each of its covered edges.
         """
-        indices = self.indices[chosen.cpu()]
-        for places in self.source.split(indices):
-            batch = self.source.take(indices[places])
+        for places in self.source.split(self.indices[chosen.cpu()]):
             places = places.to(chosen.device)
-            shifts = starts(self.edge_counts)[chosen[places]] - starts(batch.edge_counts)
-            yield places, batch, torch.arange(len(batch.owners), device=chosen.device) + shifts[batch.owners]
+            yield places, *self.pick(chosen[places])
+
+    def pick(self, chosen: Tensor) -> tuple["Instances", Tensor]:
+        """Copies of the chosen instances, and the original of each of their covered edges."""
+        return self.source.take(self.indices[chosen.cpu()]), gather_groups(self.edge_counts, chosen)[0]
 
 
 class Source(ABC):

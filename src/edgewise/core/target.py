@@ -1,5 +1,6 @@
 """The model being explained. Everything that runs it goes through here."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -15,11 +16,11 @@ from torch_geometric.utils import scatter
 
 from edgewise.core.calling import call
 from edgewise.core.checks import check_choice, check_integer
-from edgewise.core.embeddings import Tap
+from edgewise.core.embeddings import MessageTap, Tap
 from edgewise.core.errors import InputError, ModelError
 from edgewise.core.fields import Adjacency, NodeFields, Nodes, Reach, as_nodes
 from edgewise.core.graphs import Graphs, WholeGraphs, as_list, check_edges, join
-from edgewise.core.guard import untouched
+from edgewise.core.guard import shuffled_copies, untouched
 from edgewise.core.instances import Instances, Source
 from edgewise.core.masking import Replacing, Scaling
 from edgewise.core.messages import Layer, MessageEditor, counting_rounds
@@ -35,6 +36,7 @@ class Embedded:
     states: Tensor  # a row per node
     embedding: Tensor  # a row per instance
     output: Tensor  # a row per instance
+    encoded: Tensor  # what the head was given or, with no head, the output
 
 
 class Target:
@@ -112,6 +114,13 @@ class Target:
                 digest.update(value.to_dense().to("cpu", torch.float32).numpy().tobytes())
         return digest.hexdigest()
 
+    def randomised(self, seed: int) -> "Target":
+        """A target like this one, on copies of the model and the head whose weights are shuffled."""
+        other = copy.copy(self)
+        other.model, other.head = shuffled_copies([self.model, self.head], seed)
+        other._reaches = self._reaches
+        return other
+
     def predict(self, graphs: Graphs, nodes: Nodes | None = None) -> Tensor:
         """The positive class's probability, each class's probability, the value or the embedding."""
         outputs = [self.run(batch).cpu() for batch in self.source(graphs, nodes).batches("Predicting")]
@@ -140,8 +149,30 @@ class Target:
 
     def delete(self, instances: Instances, edges: Tensor) -> Tensor:
         """The output once the marked edges have left the input."""
+        return self.probe(instances, edges).output
+
+    def probe(self, instances: Instances, edges: Tensor) -> Embedded:
+        """A deletion, for those who also need what the head was given."""
         with torch.no_grad():
-            return self._forward(instances, instances.without(edges)).output
+            return self._forward(instances, instances.without(edges))
+
+    def decode(self, encoded: Tensor) -> Tensor:
+        """The output if the head were given these rows. Differentiable."""
+        if self.head is None:
+            return encoded
+        with untouched(self.head if isinstance(self.head, nn.Module) else None):
+            output = self._apply_head(encoded)
+        self.meaning.check(output)
+        return output
+
+    def delete_each(self, instances: Instances) -> Tensor:
+        """The output without each unit in turn, [units, columns]."""
+        return torch.cat(
+            [
+                self.delete(copies, instances.units[originals] == units[copies.owners])
+                for units, copies, originals in instances.copies(instances.unit_owners)
+            ]
+        )
 
     def scale(self, instances: Instances, weights: Tensor) -> Tensor:
         """The output with every message multiplied by its edge's weight. Differentiable."""
@@ -155,7 +186,12 @@ class Target:
     def embed(self, instances: Instances, weights: Tensor | None = None) -> Embedded:
         """Node states, embedding and output from one pass, with messages scaled if `weights` are given."""
         editor = None if weights is None else self._scaling(instances, weights)
-        return self._forward(instances, editor=editor, tapped=True)
+        return self._forward(instances, editor=editor, tapping=Tap)
+
+    def observe(self, instances: Instances) -> Embedded:
+        """One pass, with the states that messages are made from, unless the user named others."""
+        with torch.no_grad():
+            return self._forward(instances, tapping=Tap if self.embeddings else MessageTap)
 
     def layers(self, instances: Instances) -> list[Layer]:
         """The rounds of messages that `replace` needs a gate and a baseline for."""
@@ -201,34 +237,34 @@ class Target:
         instances: Instances,
         graph: Data | None = None,
         editor: MessageEditor | None = None,
-        tapped: bool = False,
+        tapping: type[Tap] | None = None,
     ) -> Embedded:
         graph = instances.graph if graph is None else graph
-        tap = Tap(self.model, self.embeddings, graph.num_nodes, len(instances))
+        tap = tapping(self.model, self.embeddings, graph.num_nodes, len(instances)) if tapping else None
         parts = [part for part in (self.model, self.readout, self.head) if isinstance(part, nn.Module)]
         with ExitStack() as stack:
             stack.enter_context(untouched(*parts))
-            for listener in (editor, tap if tapped else None):
+            for listener in (editor, tap):
                 if listener is not None:
                     stack.enter_context(listener.attached())
             returned = call(self.model, graph)
             per_node = self.readout is not None or instances.centres is not None
             if per_node:
                 returned = check_rows(returned, graph.num_nodes, "node", "The model")
-            embedding = self._gather(returned, instances)
+            embedding = encoded = self._gather(returned, instances)
             output = embedding if self.head is None else self._apply_head(embedding)
         if editor is not None:
             editor.check_reached()
         self.meaning.check(output)
-        if not tapped:
-            return Embedded(returned, embedding, output)
+        if tap is None:
+            return Embedded(returned, embedding, output, encoded)
         states = tap.node_states(returned if per_node else None)
         # With no head, or one that only undoes a sigmoid, the embedding lies further in than the prediction.
         end_to_end = not isinstance(self.head, nn.Module) and output.shape == embedding.shape
         if end_to_end and self.task is not None and self.readout is None:
             found = tap.pooled if instances.centres is None else states[instances.centres]
             embedding = embedding if found is None else found
-        return Embedded(states, embedding, output)
+        return Embedded(states, embedding, output, encoded)
 
     def _gather(self, returned: Tensor, instances: Instances) -> Tensor:
         """From what the model returned to a row per instance."""

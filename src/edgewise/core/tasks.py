@@ -20,6 +20,16 @@ class Task:
     def has_classes(self) -> bool:
         return self.kind in ("binary", "multiclass")
 
+    @property
+    def unit(self) -> str:
+        """Of `signed_effect`."""
+        return {
+            "binary": "log-odds of the positive class",
+            "multiclass": "log-odds of the predicted class",
+            "regression": "units of the prediction",
+            None: "distance between embeddings",
+        }[self.kind]
+
     def check(self, outputs: Tensor) -> None:
         columns = outputs.size(1)
         if self.kind == "multiclass" and columns < 2:
@@ -69,3 +79,9 @@ class Task:
             return logs.gather(1, classes).squeeze(1) - logs.scatter(1, classes, -torch.inf).logsumexp(1)
 
         return log_odds(before) - log_odds(after)
+
+    def signed_effect(self, before: Tensor, after: Tensor) -> Tensor:
+        """The fall in a binary or regression task's own column. Other tasks have only `effect`."""
+        if self.kind in ("binary", "regression"):
+            return (before - after)[:, self.column]
+        return self.effect(before, after)

@@ -8,17 +8,30 @@ import pooch
 from edgewise.core.errors import StorageError
 
 
-def fetch(name: str, url: str, sha256: str) -> Path:
-    """`name` is the file's path inside the data folder."""
-    if folder := os.environ.get("EDGEWISE_DATA"):
-        path = Path(folder) / name
+def data_folder() -> Path | None:
+    return Path(folder) if (folder := os.environ.get("EDGEWISE_DATA")) else None
+
+
+def cache_folder() -> Path:
+    return Path(pooch.os_cache("edgewise"))
+
+
+def fetch(name: str, url: str, sha256: str | None, repacked: tuple[str, str] | None = None) -> Path:
+    """`name` is the public file's path inside the data folder, and `sha256` its checksum, if one is known.
+
+    `repacked` is the path and checksum of another form, which the folder may hold in its place.
+    """
+    if folder := data_folder():
+        if repacked and (folder / repacked[0]).is_file():
+            name, sha256 = repacked
+        path = folder / name
         if not path.is_file():
             raise StorageError(f"There is no {path}. Download {url} to that place, or unset EDGEWISE_DATA.")
-        if pooch.file_hash(str(path)) != sha256:
-            raise StorageError(f"{path} has the wrong checksum. Download it again from {url}.")
+        if sha256 and pooch.file_hash(str(path)) != sha256:
+            raise StorageError(f"{path} has the wrong checksum. Delete it, and download {url} again.")
         return path
     try:
-        return Path(pooch.retrieve(url, sha256, Path(name).name, pooch.os_cache("edgewise")))
+        return Path(pooch.retrieve(url, sha256, Path(name).name, cache_folder()))
     except (OSError, ValueError) as error:
         raise StorageError(
             f"Could not download {url}. Save it as FOLDER/{name}, and set EDGEWISE_DATA to FOLDER."

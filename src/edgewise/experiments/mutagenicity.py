@@ -80,8 +80,8 @@ def run(seeds: int) -> dict[str, Any]:
     }
 
 
-def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
-    """A split, a target and an explainer of the seed's own. Only the scoring reads the ground truth."""
+def train_target(graphs: list[Data], shape: Shape, seed: int) -> tuple[Target, list[Data], Tensor, float]:
+    """A GIN, its training graphs without their labels, the numbers of the others, and its accuracy there."""
     with seeded(seed):
         encoder = GIN(len(ELEMENTS), shape.width, shape.depth, shape.normalised)
         head = Head(shape.width, 1) if shape.deep_head else nn.Linear(shape.width, 1)
@@ -92,12 +92,18 @@ def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
     history = train_predictor(
         target, graphs, labels, training, validation, schedule, validation_loss=_error_rate
     )
-
     seen = [Data(x=graphs[index].x, edge_index=graphs[index].edge_index) for index in training.tolist()]
-    label_free = EGIB(Target(encoder, readout=shape.readout), seed).fit(seen)
+    return target, seen, validation, 1 - min(record["validation"] for record in history)
+
+
+def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
+    """A split, a target and an explainer of the seed's own. Only the scoring reads the ground truth."""
+    target, seen, validation, accuracy = train_target(graphs, shape, seed)
+    encoder, head = target.model, target.head
+    label_free = EGIB(Target(encoder, readout=shape.readout), seed).fit(seen, held_out=0)
     explainers = {
         "EGIB-TA": label_free.with_target(target),
-        "EGIB": label_free.finetune(target, seen),
+        "EGIB": label_free.finetune(target, seen, held_out=0),
         "Occlusion": Occlusion(target),
         "Random": Random(target, seed),
     }
@@ -105,8 +111,9 @@ def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
         final = Target(
             encoder, readout=shape.readout, head=head, task="binary", embeddings=f"norms.{shape.depth - 1}"
         )
-        slow = EGIB(final, seed, **SLOW_SETTINGS).fit(seen, SLOW_FIT_EPOCHS)
-        explainers |= {"Slow EGIB-TA": slow, "Slow EGIB": slow.finetune(final, seen, SLOW_FINETUNE_EPOCHS)}
+        slow = EGIB(final, seed, **SLOW_SETTINGS).fit(seen, SLOW_FIT_EPOCHS, held_out=0)
+        tuned = slow.finetune(final, seen, SLOW_FINETUNE_EPOCHS, held_out=0)
+        explainers |= {"Slow EGIB-TA": slow, "Slow EGIB": tuned}
     scores, fidelity = {RULE: [nitrogen_rule(graph) for graph in graphs]}, {}
     for name, explainer in explainers.items():
         explanations = explainer.explain(graphs)
@@ -115,12 +122,12 @@ def trial(graphs: list[Data], shape: Shape, seed: int) -> dict[str, Any]:
         fidelity[name] = float(evaluate(target, *held_out, ratios=[0.1]).fidelity_plus.mean())
 
     def auc(indices: Tensor) -> dict[str, float]:
-        mutagens = indices[labels[indices] == 1].tolist()
+        mutagens = [index for index in indices.tolist() if graphs[index].y]
         truth = [graphs[index].edge_truth for index in mutagens]
         return {name: 100 * pooled_auc([own[i] for i in mutagens], truth) for name, own in scores.items()}
 
     return {
-        "accuracy": 1 - min(record["validation"] for record in history),
+        "accuracy": accuracy,
         "auc": auc(torch.arange(len(graphs))),
         "held_out_auc": auc(validation),
         "held_out_fidelity": fidelity,

@@ -19,6 +19,7 @@ from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
 from edgewise.core.instances import Instances
 from edgewise.core.target import Target, check_target
+from edgewise.learning.selection import HELD_OUT
 
 PathLike = str | os.PathLike[str]
 
@@ -53,6 +54,10 @@ class Explainer(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.target!r}, seed={self.seed})"
 
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
     @abstractmethod
     def score(self, instances: Instances) -> Tensor:
         """One score for each covered edge. There is at least one."""
@@ -64,12 +69,14 @@ class Explainer(ABC):
         *,
         nodes: Nodes | None = None,
         checkpoint: PathLike | None = None,
+        held_out: float = HELD_OUT,
     ) -> Self:
         """Learn from graphs, if the method has anything to learn, and return the explainer."""
         return self
 
     def explain(self, graphs: Graphs, nodes: Nodes | None = None) -> list[Explanation]:
         """One explanation per graph or, at node level, per node (all by default), in input order."""
+        self._check_fitted()
         explanations = []
         for batch in self.target.source(graphs, nodes).batches("Explaining"):
             with torch.no_grad():
@@ -86,9 +93,18 @@ class Explainer(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write one file, which `edgewise.load` opens. It holds no part of the model."""
+        storage.write(Path(path), "explainer", *self._record())
+
+    def _check_fitted(self) -> None:
+        return
+
+    def _record(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         facts, tensors = self._state()
-        facts |= {"method": type(self).__name__, "seed": self.seed, "settings": asdict(self.settings)}
-        storage.write(Path(path), "explainer", facts, tensors)
+        return facts | {
+            "method": type(self).__name__,
+            "seed": self.seed,
+            "settings": asdict(self.settings),
+        }, tensors
 
     def _state(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         return {"fingerprint": self.target.fingerprint()}, {}

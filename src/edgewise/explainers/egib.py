@@ -1,11 +1,10 @@
 """EGIB: Wang et al., "Empower Post-hoc Graph Explanations with Information Bottleneck", KDD 2023."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -13,18 +12,12 @@ from torch import Tensor, nn
 from edgewise.core.checks import check_choice, check_integer, check_number, check_ratio
 from edgewise.core.edges import mean_by
 from edgewise.core.errors import InputError
-from edgewise.core.fields import Nodes
-from edgewise.core.graphs import Graphs
-from edgewise.core.instances import Instances, Source
-from edgewise.core.target import Target
-from edgewise.explainers.base import PathLike
-from edgewise.explainers.learned import LearnedExplainer, spread_sample
+from edgewise.core.instances import Instances
+from edgewise.explainers.learned import LearnedExplainer
 from edgewise.learning.auxiliary import AuxiliaryEncoder, raw_features
 from edgewise.learning.objectives import LABEL_FORMS, info_nce, label_loss
 from edgewise.learning.samplers import SAMPLERS
 from edgewise.learning.scorers import EdgeAttributor
-
-FIT_STEPS, FINETUNE_STEPS = 300, 200
 
 
 @dataclass(frozen=True)
@@ -83,6 +76,7 @@ class EGIB(LearnedExplainer):
     """
 
     Settings = Settings
+    FIT_STEPS, FINETUNE_STEPS = 300, 200
     PAPER: ClassVar[Mapping[str, Any]] = MappingProxyType(
         {
             "invariance": 1.0,
@@ -101,59 +95,24 @@ class EGIB(LearnedExplainer):
     )
     _network: Network
 
-    def fit(
-        self,
-        graphs: Graphs,
-        epochs: int | None = None,
-        *,
-        nodes: Nodes | None = None,
-        checkpoint: PathLike | None = None,
-    ) -> Self:
-        """Stage 1, from the seed's fresh weights. It uses no labels and no head."""
-        source = self.target.source(graphs, nodes)
-        sample = source.take(spread_sample(source, self.seed))
+    def score(self, instances: Instances) -> Tensor:
+        return instances.symmetrise(self._network.attributor(self.target.embed(instances).states, instances))
+
+    def _build(self, **shape: Any) -> Network:
+        return Network(self.settings.width, **shape)
+
+    def _prepare(self, sample: Instances) -> None:
         with torch.no_grad():
             states, features = self.target.embed(sample).states, raw_features(sample)
-        trainee = copy.copy(self)  # an interrupted fit leaves this explainer as it was
-        trainee._start(
+        self._start(
             states=states.size(1),
             features=features.size(1),
             categorical=not features.is_floating_point(),
             centred=sample.centres is not None,
         )
         if self.settings.standardise:
-            trainee._network.attributor.standardise.adapt(states)
-        trainee._network.auxiliary.standardise.adapt(features.float())
-        trainee._train(source, partial(trainee._loss, source, 0), epochs, FIT_STEPS, "Fitting", checkpoint)
-        vars(self).update(vars(trainee))
-        return self
-
-    def finetune(
-        self,
-        target: Target,
-        graphs: Graphs,
-        epochs: int | None = None,
-        *,
-        nodes: Nodes | None = None,
-        checkpoint: PathLike | None = None,
-    ) -> Self:
-        """Stage 2: a new explainer, trained further on the task's own predictions. No labels are needed."""
-        self._check_fitted()
-        tuned = self.with_target(target)
-        if target.task is None:
-            raise InputError("Fine-tuning needs a Target with a task. Without one, fit is all there is.")
-        source = target.source(graphs, nodes)
-        spread_sample(source, self.seed)
-        tuned._network = copy.deepcopy(self._network)
-        objective = partial(tuned._loss, source, self.settings.label)
-        tuned._train(source, objective, epochs, FINETUNE_STEPS, "Fine-tuning", checkpoint)
-        return tuned
-
-    def score(self, instances: Instances) -> Tensor:
-        return instances.symmetrise(self._network.attributor(self.target.embed(instances).states, instances))
-
-    def _build(self, **shape: Any) -> Network:
-        return Network(self.settings.width, **shape)
+            self._network.attributor.standardise.adapt(states)
+        self._network.auxiliary.standardise.adapt(features.float())
 
     def _sample(self, scores: Tensor, batch: Instances) -> Tensor:
         low, high = self.settings.ratios
@@ -163,8 +122,8 @@ class EGIB(LearnedExplainer):
             return batch.symmetrise(draw(scores, batch.owners, ratio))
         return draw(mean_by(scores, batch.units), batch.unit_owners, ratio)[batch.units]
 
-    def _loss(self, source: Source, label_weight: float, indices: Tensor) -> dict[str, Tensor]:
-        settings, batch = self.settings, source.take(indices)
+    def _loss(self, batch: Instances, tuning: bool) -> dict[str, Tensor]:
+        settings = self.settings
         with torch.no_grad():
             intact = self.target.embed(batch)
         scores = self._network.attributor(intact.states, batch)
@@ -185,9 +144,9 @@ class EGIB(LearnedExplainer):
                 residual.embedding, kept.embedding
             )
             loss = loss + settings.bottleneck * terms["bottleneck"]
-        if label_weight:
+        if tuning and settings.label:
             terms["label"] = label_loss(
                 self.target.meaning, intact.output, kept.output, residual.output, settings.label_form
             )
-            loss = loss + label_weight * terms["label"]
+            loss = loss + settings.label * terms["label"]
         return {"loss": loss, **terms}

@@ -1,35 +1,38 @@
 """What explainers with weights share: they belong to one encoder, and train through the one loop."""
 
+import copy
 import hashlib
 import math
 import warnings
 from abc import abstractmethod
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-import torch
 from torch import Tensor, nn
 
 from edgewise.core.checks import check_integer
-from edgewise.core.edges import rank_within
 from edgewise.core.errors import EdgewiseWarning, InputError, ModelError
-from edgewise.core.explanation import Explanation
 from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
-from edgewise.core.instances import Source
+from edgewise.core.instances import Instances, Source
 from edgewise.core.numbers import seeded
 from edgewise.core.target import Target
 from edgewise.explainers.base import Explainer, PathLike
 from edgewise.learning.checkpoints import History
-from edgewise.learning.loop import Objective, Schedule, train
+from edgewise.learning.loop import Schedule, train
+from edgewise.learning.selection import HELD_OUT, bounded, spread_sample, withhold
+from edgewise.learning.soundness import find_fault
 
 MOST_EPOCHS = 100  # a handful of graphs has no more to teach
-SAMPLE = 256  # instances that stand for the data when it is sized up
 
 
 class LearnedExplainer(Explainer):
     """`history` holds each epoch's mean loss terms, for every stage so far."""
+
+    # By default, a stage takes as many whole epochs as make about this many steps.
+    FIT_STEPS: ClassVar[int]
+    FINETUNE_STEPS: ClassVar[int]
 
     def __init__(self, target: Target, seed: int = 0, **settings: Any) -> None:
         super().__init__(target, seed, **settings)
@@ -42,9 +45,52 @@ class LearnedExplainer(Explainer):
     def _build(self, **shape: Any) -> nn.Module:
         """The untrained network for data of this shape."""
 
-    def explain(self, graphs: Graphs, nodes: Nodes | None = None) -> list[Explanation]:
+    @abstractmethod
+    def _prepare(self, sample: Instances) -> None:
+        """Call `_start`, and adapt the new network to the sample."""
+
+    @abstractmethod
+    def _loss(self, batch: Instances, tuning: bool) -> dict[str, Tensor]:
+        """The named terms of one step. "loss" is descended."""
+
+    def fit(
+        self,
+        graphs: Graphs,
+        epochs: int | None = None,
+        *,
+        nodes: Nodes | None = None,
+        checkpoint: PathLike | None = None,
+        held_out: float = HELD_OUT,
+    ) -> Self:
+        """Stage 1, from the seed's fresh weights. It uses no labels and no head.
+
+        The share `held_out` is kept from training, to warn if the result is no better than random.
+        """
+        source = self.target.source(graphs, nodes)
+        trainee = copy.copy(self)  # an interrupted fit leaves this explainer as it was
+        trainee._prepare(source.take(spread_sample(source, self.seed)))
+        trainee._train(source, epochs, checkpoint, held_out, tuning=False)
+        vars(self).update(vars(trainee))
+        return self
+
+    def finetune(
+        self,
+        target: Target,
+        graphs: Graphs,
+        epochs: int | None = None,
+        *,
+        nodes: Nodes | None = None,
+        checkpoint: PathLike | None = None,
+        held_out: float = HELD_OUT,
+    ) -> Self:
+        """Stage 2: a new explainer, trained further on the task's own predictions. No labels are needed."""
         self._check_fitted()
-        return super().explain(graphs, nodes)
+        tuned = self.with_target(target)
+        if target.task is None:
+            raise InputError("Fine-tuning needs a Target with a task. Without one, fit is all there is.")
+        tuned._network = copy.deepcopy(self._network)
+        tuned._train(target.source(graphs, nodes), epochs, checkpoint, held_out, tuning=True)
+        return tuned
 
     def with_target(self, target: Target) -> Self:
         other = super().with_target(target)
@@ -68,32 +114,39 @@ class LearnedExplainer(Explainer):
             self._network = self._build(**shape).to(self.target.device).eval()
         self._shape, self._fingerprint, self.history = shape, self.target.fingerprint(), []
 
+    def _schedule(self, epochs: int, tuning: bool) -> Schedule:
+        return Schedule(epochs, self.settings.batch_size, self.settings.learning_rate, self.seed)
+
+    def _default_epochs(self, trained: int, withheld: int, tuning: bool) -> int:
+        """Holding instances out does not shorten the training."""
+        batches, of_all = (max(1, n // self.settings.batch_size) for n in (trained, trained + withheld))
+        steps = min(self.FINETUNE_STEPS if tuning else self.FIT_STEPS, MOST_EPOCHS * of_all)
+        return math.ceil(steps / batches)
+
     def _train(
-        self,
-        source: Source,
-        objective: Objective,
-        epochs: int | None,
-        steps: int,
-        stage: str,
-        checkpoint: PathLike | None,
+        self, source: Source, epochs: int | None, checkpoint: PathLike | None, held_out: float, tuning: bool
     ) -> None:
-        """Train for `epochs` or, by default, for as many as make about `steps` steps."""
         assert self._network is not None
+        stage = "Fine-tuning" if tuning else "Fitting"
+        training, withheld = withhold(source, held_out, self.seed)
         if epochs is None:
-            batches = max(1, len(source.with_edges()) // self.settings.batch_size)
-            epochs = min(math.ceil(steps / batches), MOST_EPOCHS)
+            epochs = self._default_epochs(len(training), len(withheld), tuning)
         check_integer("epochs", epochs)
-        schedule = Schedule(epochs, self.settings.batch_size, self.settings.learning_rate, self.seed)
+        identity = None if checkpoint is None else {**self._identity(source, stage), "held_out": held_out}
         self.history = self.history + train(
             self._network,
-            source.with_edges(),
-            objective,
-            schedule,
+            training,
+            lambda indices: self._loss(source.take(bounded(source, indices)), tuning),
+            self._schedule(epochs, tuning),
             f"{stage} {type(self).__name__}",
             checkpoint=None if checkpoint is None else Path(checkpoint),
-            identity=None if checkpoint is None else self._identity(source, stage),
+            identity=identity,
         )
-        self._warn_if_collapsed(source)
+        kind = f"{self.target.level}s"
+        which = f"held-out {kind}" if len(withheld) else f"{kind} that it was fitted on"
+        checked = withheld if len(withheld) else spread_sample(source, self.seed)
+        if fault := find_fault(self.target, self.score, source, checked, which):
+            warnings.warn(f"{type(self).__name__} {fault}", EdgewiseWarning, stacklevel=3)
 
     def _identity(self, source: Source, stage: str) -> dict[str, object]:
         sample = source.take(spread_sample(source, self.seed))
@@ -101,24 +154,12 @@ class LearnedExplainer(Explainer):
         outputs = f"{float(self.target.run(sample).abs().mean()):.3g}"
         edges = hashlib.sha256(sample.edge_index.cpu().numpy().tobytes()).hexdigest()
         return {
+            "items": len(source.with_edges()),
             "stage": [stage, self.history],
             "target": [self._fingerprint, self.target.task, self.target.output],
             "graphs": [outputs, edges],
             **asdict(self.settings),
         }
-
-    def _warn_if_collapsed(self, source: Source) -> None:
-        sample = source.take(spread_sample(source, self.seed))
-        with torch.no_grad():
-            scores = self.score(sample)
-        best = scores[rank_within(sample.owners, scores) == 0]
-        if len(sample.unit_owners) > len(sample) and (best[sample.owners] - scores).max() < 1e-6:
-            warnings.warn(
-                f"{type(self).__name__} gives every edge of a graph the same score, so its explanations say "
-                "nothing. Check that node embeddings differ, lower learning_rate, or use Occlusion.",
-                EdgewiseWarning,
-                stacklevel=4,
-            )
 
     def _state(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         if self._network is None:
@@ -132,14 +173,3 @@ class LearnedExplainer(Explainer):
             assert self._network is not None
             self._network.load_state_dict(tensors)
             self.history = facts["history"]
-
-
-def spread_sample(source: Source, seed: int) -> Tensor:
-    """A seeded sample of the instances that have edges."""
-    indices = source.with_edges()
-    if len(indices) < 2:
-        raise InputError(
-            f"Fitting needs at least two graphs or nodes with edges, and there are {len(indices)}. "
-            "Pass more, or use Occlusion, which needs no fitting."
-        )
-    return indices[torch.randperm(len(indices), generator=torch.Generator().manual_seed(seed))[:SAMPLE]]

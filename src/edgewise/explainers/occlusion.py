@@ -1,6 +1,5 @@
 """Delete each edge in turn."""
 
-import torch
 from torch import Tensor
 
 from edgewise.core.instances import Instances
@@ -15,11 +14,6 @@ class Occlusion(Explainer):
     """
 
     def score(self, instances: Instances) -> Tensor:
-        intact = self.target.run(instances)
-        owners, effects = instances.unit_owners, []
-        for units, copies, originals in instances.copies(owners):
-            deleted = instances.units[originals] == units[copies.owners]
-            effects.append(
-                self.target.meaning.effect(intact[owners[units]], self.target.delete(copies, deleted))
-            )
-        return torch.cat(effects)[instances.units]
+        intact = self.target.run(instances) if instances.reference is None else instances.reference
+        after = self.target.delete_each(instances)
+        return self.target.meaning.effect(intact[instances.unit_owners], after)[instances.units]

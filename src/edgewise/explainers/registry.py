@@ -1,30 +1,33 @@
-"""Explainers by name: loading a saved one, and the recommended one."""
+"""Explainers by name, and loading a saved one."""
 
 from pathlib import Path
+from typing import Any
+
+from torch import Tensor
 
 from edgewise.core import storage
 from edgewise.core.errors import StorageError
-from edgewise.core.explanation import Explanation
-from edgewise.core.fields import Nodes
-from edgewise.core.graphs import Graphs
 from edgewise.core.target import Target, check_target
 from edgewise.explainers.base import Explainer, PathLike
+from edgewise.explainers.edge_effects import EdgeEffects
 from edgewise.explainers.egib import EGIB
 from edgewise.explainers.occlusion import Occlusion
 from edgewise.explainers.random import Random
+from edgewise.explainers.search import Search
 
-METHODS: dict[str, type[Explainer]] = {"EGIB": EGIB, "Occlusion": Occlusion, "Random": Random}
-
-
-def explain(target: Target, graphs: Graphs, nodes: Nodes | None = None) -> list[Explanation]:
-    """Explain with the recommended method. That is `Occlusion`: its scores are measured, on any model."""
-    return Occlusion(target).explain(graphs, nodes)
+METHODS: dict[str, type[Explainer]] = {
+    method.__name__: method for method in (EGIB, EdgeEffects, Occlusion, Random, Search)
+}
 
 
 def load(path: PathLike, target: Target) -> Explainer:
     """Open a saved explainer for a target with the same encoder. The head and the task may differ."""
     check_target(target)
     facts, tensors = storage.read(Path(path), "explainer")
+    return _rebuild(path, facts, tensors, target)
+
+
+def _rebuild(path: PathLike, facts: dict[str, Any], tensors: dict[str, Tensor], target: Target) -> Explainer:
     if facts["method"] not in METHODS:
         raise StorageError(f"{path} holds a method that this edgewise lacks: {facts['method']}. Upgrade.")
     if facts["fingerprint"] != target.fingerprint():
@@ -32,6 +35,8 @@ def load(path: PathLike, target: Target) -> Explainer:
             f"{path} was saved for another encoder: the weights, the level or the place of the embeddings "
             "differ. Load it with that encoder, or fit a new explainer."
         )
+    if "explainer" in facts:
+        return Search(_rebuild(path, facts["explainer"], tensors, target), **facts["settings"])
     explainer = METHODS[facts["method"]](target, facts["seed"], **facts["settings"])
     explainer._restore(facts, tensors)
     return explainer

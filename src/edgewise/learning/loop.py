@@ -14,8 +14,10 @@ from edgewise.core.errors import InputError, ModelError
 from edgewise.core.numbers import seeded
 from edgewise.core.progress import progress
 from edgewise.learning.checkpoints import Checkpoint, History, State
+from edgewise.learning.optimisers import Muon
 
 MAX_GRADIENT_NORM = 5.0
+WARM_UP = 0.05
 
 # Given a batch's items, the named terms of the loss. "loss" is descended.
 Objective = Callable[[Tensor], dict[str, Tensor]]
@@ -28,6 +30,7 @@ class Schedule:
     learning_rate: float
     seed: int
     patience: int | None = None  # epochs without a better validation loss before stopping
+    brief: bool = False  # make the most of few steps: Muon, at a rate that rises briefly and then falls to 0
 
 
 def train(
@@ -41,7 +44,7 @@ def train(
     checkpoint: Path | None = None,
     identity: Mapping[str, object] | None = None,
 ) -> History:
-    """Train `module` in place with Adam, and return each epoch's mean terms.
+    """Train `module` in place, and return each epoch's mean terms.
 
     With `validate`, the epoch with the lowest validation loss is kept. With `checkpoint`, the state is
     saved after each epoch, and a run with the same `identity` carries on from it with the same result.
@@ -49,10 +52,12 @@ def train(
     if torch.is_inference_mode_enabled():
         raise InputError(f"{description} needs gradients. Call it outside torch.inference_mode().")
     device = next(module.parameters()).device
-    state = State(module, torch.optim.Adam(module.parameters(), lr=schedule.learning_rate))
+    optimiser = Muon if schedule.brief else torch.optim.Adam
+    state = State(module, optimiser(module.parameters(), lr=schedule.learning_rate))
     store = None
     if checkpoint is not None:
-        own = {"items": len(items), **asdict(replace(schedule, epochs=0))}
+        # At a constant rate, a run can go on for more epochs than were first asked for.
+        own = {"items": len(items), **asdict(schedule if schedule.brief else replace(schedule, epochs=0))}
         store = Checkpoint(checkpoint, {**own, **(identity or {})})
         store.restore(state, schedule.epochs)
     steps = max(1, len(items) // schedule.batch_size)  # the remainder is spread out, so no batch is tiny
@@ -63,7 +68,11 @@ def train(
             record: dict[str, float] = defaultdict(float)
             module.train()
             with seeded(_epoch_seed(schedule.seed, epoch), device):
-                for batch in items[torch.randperm(len(items))].tensor_split(steps):
+                for step, batch in enumerate(items[torch.randperm(len(items))].tensor_split(steps)):
+                    if schedule.brief:
+                        done = (epoch * steps + step + 0.5) / (schedule.epochs * steps)
+                        share = min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+                        state.optimizer.param_groups[0]["lr"] = schedule.learning_rate * share
                     terms = objective(batch)
                     _descend(state, terms["loss"], description)
                     for name, value in terms.items():

@@ -1,8 +1,6 @@
 """Scoring explanations over a range of sparsities, beside random edges."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -11,70 +9,17 @@ from edgewise.core.checks import check_choice, check_integer, check_ratio
 from edgewise.core.errors import InputError
 from edgewise.core.explanation import Explanation
 from edgewise.core.graphs import Graphs, as_list
-from edgewise.core.instances import Instances, Source
+from edgewise.core.instances import Instances
 from edgewise.core.target import Target, check_target
+from edgewise.metrics.agreement import Remake, Reruns
 from edgewise.metrics.fidelity import PROTOCOLS, fidelities, select, sparsity
-from edgewise.metrics.intervals import FEWEST_FOR_A_VERDICT, bootstrap
 from edgewise.metrics.noise import edge_noise
+from edgewise.metrics.results import FIDELITIES, ROBUST, Evaluation
+from edgewise.metrics.robust import robust_fidelities
+from edgewise.metrics.scored import listed, nodes_of, scores_of, source_of
 
 RATIOS = (0.05, 0.1, 0.2, 0.3, 0.5)
 RANDOM_DRAWS = 3
-CURVES = ("sparsity", "fidelity_plus", "random_plus", "fidelity_minus", "random_minus")
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
-    """Per-instance results, each of shape [ratios, instances]. Printing it gives their means."""
-
-    protocol: str
-    unit: str
-    ratios: tuple[float, ...]
-    instances: Tensor  # which of the explanations were scored
-    sparsity: Tensor
-    fidelity_plus: Tensor
-    random_plus: Tensor
-    fidelity_minus: Tensor
-    random_minus: Tensor
-
-    def advantage(self) -> tuple[float, float, float]:
-        """Fidelity+ above random, averaged over the ratios, with its 95% interval over instances."""
-        gains = (self.fidelity_plus - self.random_plus).mean(0).double().numpy()
-        return (float(gains.mean()), *bootstrap(lambda rows: gains[rows].mean(), len(gains)))
-
-    @property
-    def beats_random(self) -> bool:
-        return len(self.instances) >= FEWEST_FOR_A_VERDICT and self.advantage()[1] > 0
-
-    def to_dict(self) -> dict[str, Any]:
-        """The means, ready for JSON."""
-        advantage, low, high = self.advantage()
-        return {
-            "protocol": self.protocol,
-            "unit": self.unit,
-            "count": len(self.instances),
-            "ratios": list(self.ratios),
-            **{name: getattr(self, name).mean(1).tolist() for name in CURVES},
-            "advantage": advantage,
-            "advantage_interval": [low, high],
-            "beats_random": self.beats_random,
-        }
-
-    def __repr__(self) -> str:
-        means = self.to_dict()
-        rows = zip(self.ratios, *(means[name] for name in CURVES), strict=True)
-        low, high = means["advantage_interval"]
-        verdict = "better than random" if means["beats_random"] else "not shown to be better than random"
-        return "\n".join(
-            [
-                f"{means['count']} instances, protocol {self.protocol}, in {self.unit}",
-                "".join(
-                    f"{title:>11}"
-                    for title in ("ratio", "sparsity", "fidelity+", "random+", "fidelity-", "random-")
-                ),
-                *("".join(f"{value:11.3f}" for value in row) for row in rows),
-                f"Fidelity+ minus random: {means['advantage']:.3f} (95%: {low:.3f} to {high:.3f}), {verdict}",
-            ]
-        )
 
 
 def evaluate(
@@ -87,6 +32,9 @@ def evaluate(
     labels: Tensor | Sequence[int] | None = None,
     only_class: int | None = None,
     seed: int = 0,
+    robust: bool = False,
+    remake: Remake | None = None,
+    seeds: int = 3,
 ) -> Evaluation:
     """Delete each explanation's best edges, or all but those, and see what the unchanged model does.
 
@@ -97,74 +45,73 @@ def evaluate(
         labels: For "egib-paper", each instance's true class. By default, the graphs' `y`.
         only_class: For "egib-paper", the class to score. By default, 1.
         seed: Seeds the random control.
+        robust: Also measure robust fidelity, at about 70 more passes of the model for each ratio.
+        remake: A function from a target and a seed to a ready explainer, such as `Occlusion`. It is used
+            to measure stability over `seeds` seeds, and dependence on the model's weights.
     """
     check_target(target)
     check_choice("protocol", protocol, PROTOCOLS)
     check_integer("seed", seed)
+    check_integer("seeds", seeds, 2)
     if not isinstance(ratios, Sequence) or not ratios:
         raise InputError("ratios must be a list with at least one share, such as [0.1].")
     for ratio in ratios:
         check_ratio(ratio)
-    rules, listed = PROTOCOLS[protocol], as_list(graphs)
-    explanations = list(explanations) if isinstance(explanations, Iterable) else [explanations]
-    source = _source(target, listed, explanations)
+    rules, graphs, explanations = PROTOCOLS[protocol], as_list(graphs), listed(explanations)
+    source = source_of(target, graphs, explanations)
     counts = torch.tensor([len(explanation.edge_ids) for explanation in explanations])
     scored, classes = counts >= (2 if rules.directed else 1), None
     if rules.true_class:
-        classes = _true_classes(target, listed, explanations, labels)
+        classes = _true_classes(target, graphs, explanations, labels)
         scored &= classes == (1 if only_class is None else only_class)
     elif labels is not None or only_class is not None:
         raise InputError("labels and only_class are for protocol='egib-paper'. Leave them out here.")
     if not scored.any():
         raise InputError("There is nothing to score: no instance has enough edges and the class asked for.")
 
+    reruns = None
+    if remake is not None:
+        reruns = Reruns.make(remake, target, graphs, nodes_of(explanations), range(seed, seed + seeds))
+
     outputs, results = [], []
     for batch in source.batches("Evaluating", scored.nonzero().squeeze(1)):
-        scores = _scores(batch, explanations)
         controls = [edge_noise(batch, seed, draw) for draw in range(1, RANDOM_DRAWS + 1)]
-        intact = target.run(batch)
+        scores, intact = scores_of(batch, explanations), target.run(batch)
         wanted = None if classes is None else classes[batch.indices].long().to(intact.device)
         if wanted is not None and wanted.max() >= target.meaning.log_probabilities(intact).size(1):
             raise InputError(f"The model has no class {int(wanted.max())}. Number the labels from 0.")
-        curves = []
+        rows = []
         for ratio in ratios:
-            chosen, *others = (select(batch, values, ratio, rules) for values in (scores, *controls))
-            ours = fidelities(target, batch, intact, chosen, wanted)
-            draws = [fidelities(target, batch, intact, other, wanted) for other in others]
-            random = torch.stack(draws).mean(0)
-            curves.append(torch.stack([sparsity(batch, chosen), ours[0], random[0], ours[1], random[1]]))
+            sets = [select(batch, values, ratio, rules) for values in (scores, *controls)]
+            rows.append(
+                {"sparsity": sparsity(batch, sets[0]), **_fidelities(target, batch, intact, sets, wanted)}
+            )
+            if robust:
+                rows[-1] |= _robust(target, batch, intact, sets, wanted, seed)
+            if reruns is not None:
+                rows[-1] |= reruns.overlaps(batch, ratio, rules)
         outputs.append(intact.cpu())
-        results.append(torch.stack(curves, dim=1).cpu())
-    table = torch.cat(results, dim=2)
+        results.append({name: torch.stack([row[name] for row in rows]).cpu() for name in rows[0]})
     unit, size = _unit(target, torch.cat(outputs))
-    return Evaluation(
-        protocol, unit, tuple(map(float, ratios)), scored.nonzero().squeeze(1), table[0], *(table[1:] / size)
-    )
+    curves = {name: torch.cat([result[name] for result in results], dim=1) for name in results[0]}
+    curves |= {name: curves[name] / size for name in (*FIDELITIES, *ROBUST) if name in curves}
+    return Evaluation(protocol, unit, tuple(map(float, ratios)), scored.nonzero().squeeze(1), **curves)
 
 
-def _source(target: Target, graphs: list, explanations: list[Explanation]) -> Source:
-    if not explanations or not all(isinstance(explanation, Explanation) for explanation in explanations):
-        raise InputError("explanations must be what an explainer's explain() returned for these graphs.")
-    nodes = [explanation.node for explanation in explanations if explanation.node is not None]
-    if len(nodes) != (len(explanations) if target.level == "node" else 0):
-        raise InputError(f"The target has level={target.level!r}, and the explanations another.")
-    source = target.source(graphs, nodes or None)
-    if len(source) != len(explanations):
-        raise InputError(
-            f"There are {len(source)} graphs and {len(explanations)} explanations. Give one for each."
-        )
-    return source
+def _fidelities(
+    target: Target, batch: Instances, intact: Tensor, sets: list[Tensor], classes: Tensor | None
+) -> dict[str, Tensor]:
+    """The first set is the explanation's, and the others are random."""
+    ours, *draws = (fidelities(target, batch, intact, chosen, classes) for chosen in sets)
+    plus, minus = torch.stack(draws).mean(0)
+    return {"fidelity_plus": ours[0], "random_plus": plus, "fidelity_minus": ours[1], "random_minus": minus}
 
 
-def _scores(batch: Instances, explanations: list[Explanation]) -> Tensor:
-    chosen = [explanations[index] for index in batch.indices.tolist()]
-    ends = torch.cat([explanation.edge_index for explanation in chosen], dim=1)
-    if not torch.equal(ends, batch.node_ids[batch.edge_index].cpu()):
-        raise InputError(
-            "The explanations do not cover these graphs' edges. Pass the graphs that were explained, in the "
-            "same order (a loader must not shuffle)."
-        )
-    return torch.cat([explanation.scores for explanation in chosen]).to(batch.owners.device)
+def _robust(
+    target: Target, batch: Instances, intact: Tensor, sets: list[Tensor], classes: Tensor | None, seed: int
+) -> dict[str, Tensor]:
+    ours, random = robust_fidelities(target, batch, intact, torch.stack(sets[:2]), seed, classes)
+    return dict(zip(ROBUST, (ours[0], random[0], ours[1], random[1]), strict=True))
 
 
 def _true_classes(

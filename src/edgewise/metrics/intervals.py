@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from torch import Tensor
 
 DRAWS = 1000
 FEWEST_FOR_A_VERDICT = 5  # resampling fewer values gives intervals that are far too narrow
@@ -14,3 +15,8 @@ def bootstrap(statistic: Callable[[np.ndarray], float], count: int, seed: int = 
     values = np.array([statistic(generator.integers(count, size=count)) for _ in range(DRAWS)])
     low, high = np.nanpercentile(values, [2.5, 97.5])
     return float(low), float(high)
+
+
+def mean_with_interval(values: Tensor) -> tuple[float, float, float]:
+    numbers = values.double().numpy()
+    return (float(numbers.mean()), *bootstrap(lambda rows: numbers[rows].mean(), len(numbers)))

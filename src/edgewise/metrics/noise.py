@@ -23,6 +23,12 @@ def edge_noise(instances: Instances, seed: int, draw: int = 0) -> Tensor:
     return torch.from_numpy(uniform).to(instances.owners.device)
 
 
+def set_keys(items: Tensor) -> Tensor:
+    """A large number for each item. A set of items is known by the sum of its keys, which may wrap round."""
+    keys = _mix(np.arange(len(items), dtype=np.uint64)).view(np.int64)
+    return torch.from_numpy(keys).to(items.device)
+
+
 def _mix(values: np.ndarray) -> np.ndarray:
     """The SplitMix64 hash."""
     values = values + np.uint64(0x9E3779B97F4A7C15)

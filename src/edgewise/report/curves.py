@@ -22,6 +22,9 @@ def fidelity_curves(evaluation: dict[str, Any], edges: str = "edges") -> Figure:
         ax.plot(
             shares, evaluation[f"random_{side}"], "s--", color=CONTROL, label=f"Random {edges}", markersize=5
         )
+        for curve, colour in ((f"fidelity_{side}", OURS), (f"random_{side}", CONTROL)):
+            if bounds := evaluation.get("intervals", {}).get(curve):
+                ax.fill_between(shares, *zip(*bounds, strict=True), color=colour, alpha=0.12, linewidth=0)
         ax.axhline(0, color="#d1d5db", linewidth=0.8, zorder=0)
         ax.set_title(title, fontsize=11, loc="left")
         ax.set_xlabel(f"Share of {edges} chosen (1 − sparsity)")
