@@ -14,9 +14,9 @@ ROOT = Path(__file__).parents[1]
 BRIEF_DEMO = """
 import sys
 from edgewise.cli import main
-from edgewise.explainers import egib
-assert egib.__file__.startswith(sys.prefix)
-egib.FIT_STEPS = egib.FINETUNE_STEPS = 1
+from edgewise.explainers import learned
+assert learned.__file__.startswith(sys.prefix)
+learned.MOST_EPOCHS = 1
 sys.argv = ["edgewise", "demo", "--epochs", "1"]
 main()
 """

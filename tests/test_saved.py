@@ -42,6 +42,13 @@ def test_an_explainer_gives_the_scores_that_it_gave(saved, model, graphs, name):
     assert explainer.explain(graphs[5])[0].scores.tolist() == recorded_scores(saved, name)
 
 
+@pytest.mark.parametrize("name", ["edge-effects", "search"])
+def test_a_planning_explainer_gives_the_scores_that_it_gave(saved, model, graphs, name):
+    explainer = ew.load(saved / f"{name}.safetensors", ew.Target(model, readout="mean"))
+    recorded = json.loads((saved / f"{name}.json").read_bytes())
+    assert explainer.explain(graphs[5])[0].scores.tolist() == pytest.approx(recorded, abs=1e-4)
+
+
 def test_an_explainer_of_nodes_keeps_its_scores_settings_and_history(saved, model, graphs):
     explainer = ew.load(saved / "egib-nodes.safetensors", ew.Target(model, level="node"))
     assert explainer.explain(graphs[5], nodes=[0])[0].scores.tolist() == recorded_scores(saved, "egib-nodes")

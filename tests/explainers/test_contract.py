@@ -13,6 +13,7 @@ from torch_geometric.utils import k_hop_subgraph
 import edgewise as ew
 from edgewise.explainers.registry import METHODS
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*no better than random")  # the fits are very brief
 GRAPHS, NETWORK = zoo.graphs(12), zoo.graph(40, 55)
 TARGETS = {
     "embedding": lambda: ew.Target(zoo.Encoder("gin"), readout="mean"),

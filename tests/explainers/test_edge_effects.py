@@ -1,0 +1,159 @@
+import itertools
+
+import pytest
+import torch
+import zoo
+from torch import nn
+from torch_geometric.nn import SimpleConv, global_add_pool
+
+import edgewise as ew
+from edgewise.explainers.forecasts import Forecast
+
+TRAINING, UNSEEN = zoo.graphs(256, seed=1), zoo.graphs(40, seed=2)
+BRIEF = {"width": 32, "deletions": 2}
+
+
+class Sums(nn.Module):
+    """Deleting an edge takes its two ends' features out of the graph's sum, and nothing else."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv = SimpleConv()
+
+    def forward(self, x, edge_index):
+        return self.conv(x, edge_index)
+
+
+SUMS = Sums()
+
+
+def column(task, output=0):
+    return ew.Target(SUMS, readout="sum", head=nn.Identity(), task=task, output=output)
+
+
+@pytest.fixture(scope="module")
+def on_sums():
+    return ew.EdgeEffects(ew.Target(SUMS, readout="sum"), **BRIEF).fit(TRAINING, epochs=20)
+
+
+def advantage(explainer, graphs, nodes=None):
+    explanations = explainer.explain(graphs, nodes)
+    return ew.evaluate(explainer.target, graphs, explanations, ratios=[0.1]).advantage()[0]
+
+
+@pytest.mark.parametrize("output", [0, 3])
+def test_one_fit_predicts_the_closed_form_effects_on_any_head(on_sums, output):
+    predicted = torch.cat(on_sums.with_target(column("regression", output)).predict_effects(UNSEEN))
+    exact = torch.cat([graph.x[graph.edge_index, output].sum(0) for graph in UNSEEN])
+    assert (predicted - exact).norm() < 0.2 * exact.norm()
+
+
+def test_the_plan_follows_the_sign_of_the_prediction(on_sums):
+    explainer = on_sums.with_target(column("binary", 1))
+    assert advantage(explainer, UNSEEN) > 0.9 * advantage(ew.Occlusion(explainer.target), UNSEEN) > 0
+
+
+def test_explaining_runs_the_encoder_once(on_sums):
+    explainer, calls = on_sums.with_target(column("multiclass")), []
+    explainer.explain(UNSEEN)  # the first use also vets the model
+    with SUMS.register_forward_hook(lambda *_: calls.append(1)):
+        explainer.explain([*UNSEEN, zoo.graph(150, 300)])
+    assert len(calls) == 1
+
+
+def test_it_finds_the_planted_edge_of_an_end_to_end_model():
+    target, unseen = zoo.trained_on_planted(), [graph for graph in zoo.planted(60, seed=2) if graph.y]
+    explanations = ew.EdgeEffects(target, **BRIEF).fit(zoo.planted(256, seed=1), epochs=15).explain(unseen)
+    best = [e.edge_index[:, e.scores.argmax()].min() for e in explanations]
+    assert sum(node == graph.num_nodes - 2 for node, graph in zip(best, unseen, strict=True)) >= 27
+
+
+def test_it_comes_close_to_occlusion_on_unseen_nodes():
+    network = zoo.graph(400, 500)
+    target = ew.Target(zoo.Encoder("gcn"), level="node", task="regression")
+    explainer = ew.EdgeEffects(target, **BRIEF).fit(network, epochs=15, nodes=range(340))
+    unseen = range(340, 400)
+    assert advantage(explainer, network, unseen) > 0.75 * advantage(ew.Occlusion(target), network, unseen) > 0
+
+
+def test_it_learns_from_the_features_of_a_model_with_no_message_passing_layer():
+    class Plain(nn.Module):
+        def forward(self, x, edge_index, batch):
+            return global_add_pool(x * edge_index[0].bincount(minlength=len(x))[:, None], batch)
+
+    target = ew.Target(Plain(), task="regression")
+    explainer = ew.EdgeEffects(target, **BRIEF).fit(TRAINING, epochs=10)
+    assert advantage(explainer, UNSEEN) > 0.8 * advantage(ew.Occlusion(target), UNSEEN) > 0
+
+
+def test_it_learns_that_the_second_cut_of_a_pair_is_the_one_that_counts():
+    class Reached(Sums):
+        def forward(self, x, edge_index):
+            return self.conv(x.new_ones(len(x), 1), edge_index).clamp(max=1)
+
+    target = ew.Target(Reached(), readout="sum")
+    explainer = ew.EdgeEffects(target, width=32).fit(TRAINING, epochs=15)
+    ring = zoo.graph(6, 0)
+    ring.edge_index = zoo.to_undirected(torch.stack([torch.arange(6), torch.arange(6).roll(1)]))
+    ring.edge_attr = torch.zeros(12, 3)
+    batch = target.source(ring).take(torch.tensor([0]))
+    with torch.no_grad():
+        forecast, first = explainer.forecast(batch), torch.arange(6) == 0
+        before, after = forecast.moves(first & False)[:, 0], forecast.moves(first)[:, 0]
+    assert before.tolist() == pytest.approx([0] * 6, abs=0.25)
+    assert after[1:].tolist() == pytest.approx(forecast.sketch.around(first)[1:].float().tolist(), abs=0.25)
+
+
+def test_fine_tuning_returns_a_new_explainer_that_knows_the_head_better():
+    model = zoo.Encoder("sage")
+    task = ew.Target(model, readout="mean", head=zoo.head(1), task="regression")
+    rough = ew.EdgeEffects(ew.Target(model, readout="mean"), **BRIEF).fit(TRAINING, epochs=2, held_out=0)
+    measured = torch.cat([e.effects for e in ew.evidence(task, UNSEEN, ew.Random(task).explain(UNSEEN))])
+
+    def error(explainer):
+        return (torch.cat(explainer.predict_effects(UNSEEN)) - measured).norm()
+
+    before, tuned = error(rough.with_target(task)), rough.finetune(task, TRAINING, epochs=10)
+    assert error(tuned) < 0.8 * before
+    assert error(rough.with_target(task)) == before
+    assert ["output" in terms for terms in tuned.history] == [False] * 2 + [True] * 10
+
+
+def test_a_long_plan_is_the_best_set_when_effects_add_up(on_sums, monkeypatch):
+    graph, explainer = zoo.graph(150, 300), on_sums.with_target(column("binary"))
+    batch = explainer.target.source(graph).take(torch.tensor([0]))
+    exact = torch.zeros(len(batch.unit_owners), 5).index_add(0, batch.units, graph.x[graph.edge_index[0]])
+    monkeypatch.setattr(
+        Forecast, "moves", lambda _, deleted, wanted: exact if wanted is None else exact[wanted]
+    )
+    (explanation,), (occluded,) = explainer.explain(graph), ew.Occlusion(explainer.target).explain(graph)
+    assert explanation.top(0.1).tolist() == occluded.top(0.1).tolist()
+    assert len(explanation.top(0.1)) > 2 * 8
+
+
+def test_an_interrupted_fit_resumes_to_the_same_result(tmp_path, monkeypatch):
+    target, steps, loss = ew.Target(zoo.Encoder(), readout="mean"), itertools.count(), ew.EdgeEffects._loss
+
+    def fit(**options):
+        explainer = ew.EdgeEffects(target, batch_size=20, **BRIEF).fit(UNSEEN, epochs=4, **options)
+        return torch.cat(explainer.predict_effects(UNSEEN))
+
+    def failing(*arguments):
+        if next(steps) in (5, 11):  # starting afresh would be stopped again
+            raise KeyboardInterrupt
+        return loss(*arguments)
+
+    unbroken = fit()
+    monkeypatch.setattr(ew.EdgeEffects, "_loss", failing)
+    with pytest.raises(KeyboardInterrupt):
+        fit(checkpoint=tmp_path / "checkpoint")
+    assert torch.equal(fit(checkpoint=tmp_path / "checkpoint"), unbroken)
+
+
+def test_what_it_was_not_fitted_for_is_refused(on_sums):
+    with pytest.raises(ew.EdgewiseError, match="fitted with readout 'sum'"):
+        on_sums.with_target(ew.Target(SUMS, readout="mean"))
+    with pytest.raises(ew.EdgewiseError, match="not fitted"):
+        ew.EdgeEffects(column("binary")).predict_effects(UNSEEN)
+    with pytest.raises(ew.EdgewiseError, match="edge_attr of 3 float columns, and these have no features"):
+        on_sums.explain([zoo.Data(graph.x, graph.edge_index) for graph in UNSEEN])
