@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from rdkit.Chem.Draw import rdMolDraw2D
+from rdkit.Geometry import Point2D
 
 from edgewise.chem.molecules import parse
 
@@ -17,11 +18,11 @@ def draw_molecule(smiles: str, scores: Sequence[float], top_bonds: Sequence[int]
     ranks = np.searchsorted(np.sort(scores), scores) / max(len(scores) - 1, 1)
     colours = {bond: tuple(1 - rank**3 * (1 - OTHER_COLOUR)) for bond, rank in enumerate(ranks)}
     colours |= dict.fromkeys(top_bonds, TOP_COLOUR)
-    return _draw(smiles, colours, {})
+    return _draw(smiles, colours)
 
 
 def draw_effects(smiles: str, effects: Sequence[float]) -> str:
-    """SVG with each bond's effect beside it: green where the bond raises the output, and purple where not."""
+    """SVG with each bond's effect on it: green where the bond raises the output, and purple where not."""
     largest = max(map(abs, effects)) or 1
     colours = {
         bond: tuple(1 - abs(effect) / largest * (1 - (RAISING if effect > 0 else LOWERING)))
@@ -30,21 +31,32 @@ def draw_effects(smiles: str, effects: Sequence[float]) -> str:
     # All get the decimals that show two digits of the largest, where that is short enough to read.
     decimals = 1 - int(np.floor(np.log10(largest)))
     form = f"+.{max(decimals, 0)}f" if -3 < decimals < 5 else "+.1e"
-    return _draw(smiles, colours, {bond: format(effect, form) for bond, effect in enumerate(effects)})
+    return _draw(smiles, colours, [format(effect, form) for effect in effects])
 
 
-def _draw(smiles: str, colours: dict[int, tuple], notes: dict[int, str]) -> str:
-    drawer = rdMolDraw2D.MolDraw2DSVG(340, 230, -1, -1, bool(notes))  # as text, notes take far less room
+def _draw(smiles: str, colours: dict[int, tuple], notes: Sequence[str] = ()) -> str:
+    drawer = rdMolDraw2D.MolDraw2DSVG(340, 230)
     options = drawer.drawOptions()
-    options.annotationFontScale = 0.6
     options.useBWAtomPalette()
     options.highlightBondWidthMultiplier = 16
     options.bondLineWidth = 1.3
     molecule = rdMolDraw2D.PrepareMolForDrawing(parse(smiles), addChiralHs=False)
-    for bond, note in notes.items():
-        molecule.GetBondWithIdx(bond).SetProp("bondNote", note)
     drawer.DrawMolecule(
         molecule, highlightAtoms=[], highlightBonds=list(colours), highlightBondColors=colours
     )
     drawer.FinishDrawing()
-    return drawer.GetDrawingText()
+    # RDKit's own notes lie under the highlights, and it is hard to tell which bond they belong to.
+    labels = [
+        _label(note, *(drawer.GetDrawCoords(atom) for atom in (bond.GetBeginAtomIdx(), bond.GetEndAtomIdx())))
+        for note, bond in zip(notes, molecule.GetBonds(), strict=False)
+    ]
+    return drawer.GetDrawingText().replace("</svg>", "".join(labels) + "</svg>")
+
+
+def _label(note: str, start: Point2D, end: Point2D) -> str:
+    middle, size = (start + end) / 2, min(10.5, 1.35 * (end - start).Length() / max(len(note), 4))
+    return (
+        f"<text class='note' x='{middle.x:.1f}' y='{middle.y + 0.35 * size:.1f}' font-size='{size:.1f}' "
+        f"font-family='sans-serif' text-anchor='middle' stroke='#fff' stroke-width='{size / 3:.1f}' "
+        f"stroke-linejoin='round' paint-order='stroke'>{note}</text>"
+    )
