@@ -4,10 +4,11 @@ import pytest
 import torch
 import zoo
 from torch import nn
-from torch_geometric.nn import SimpleConv, global_add_pool
+from torch_geometric.nn import SimpleConv, global_add_pool, global_mean_pool
 
 import edgewise as ew
 from edgewise.explainers.forecasts import Forecast
+from edgewise.learning import inputs
 
 TRAINING, UNSEEN = zoo.graphs(256, seed=1), zoo.graphs(40, seed=2)
 BRIEF = {"width": 32, "deletions": 2}
@@ -157,3 +158,77 @@ def test_what_it_was_not_fitted_for_is_refused(on_sums):
         ew.EdgeEffects(column("binary")).predict_effects(UNSEEN)
     with pytest.raises(ew.EdgewiseError, match="edge_attr of 3 float columns, and these have no features"):
         on_sums.explain([zoo.Data(graph.x, graph.edge_index) for graph in UNSEEN])
+
+
+def test_readouts_that_are_functions_are_told_apart(tmp_path):
+    explainer = ew.EdgeEffects(ew.Target(SUMS, readout=global_add_pool), width=8).fit(UNSEEN, epochs=3)
+    explainer.save(tmp_path / "explainer")
+    same = ew.load(
+        tmp_path / "explainer", ew.Target(SUMS, readout=lambda x, batch: global_add_pool(x, batch))
+    )
+    assert torch.equal(same.predict_effects(UNSEEN)[0], explainer.predict_effects(UNSEEN)[0])
+    for other in (global_mean_pool, lambda x, batch: global_add_pool(x, batch)[:, :2], "sum"):
+        with pytest.raises(ew.EdgewiseError, match="Use the same readout"):
+            explainer.with_target(ew.Target(SUMS, readout=other))
+
+
+@pytest.mark.parametrize("head", [torch.sqrt, torch.log, torch.logit])
+def test_a_prediction_outside_the_heads_range_is_brought_back(head):
+    class Squashed(Sums):
+        def forward(self, x, edge_index):
+            return (5 * self.conv(x, edge_index)).sigmoid().clamp(1e-4, 1 - 1e-4)
+
+    target = ew.Target(Squashed(), readout="max", head=head, task="regression")
+    graphs = [zoo.graph(2, 3, seed) for seed in range(20)] + UNSEEN
+    explainer = ew.EdgeEffects(target, width=8).fit(graphs, epochs=5).finetune(target, graphs, epochs=1)
+    forecast = explainer.forecast(target.source(graphs).take(torch.arange(3)))
+    places = torch.tensor([[0.5], [-0.2], [1.2]]).expand(3, 5)
+    assert forecast.outputs(places).isfinite().all()
+    assert torch.equal(forecast.outputs(places)[0], head(places[0]))
+
+
+def test_small_effects_on_a_large_float64_output_are_kept():
+    class Offset(Sums):
+        def forward(self, x, edge_index, batch):
+            return 1e9 + global_add_pool(self.conv(x, edge_index), batch)[:, :1]
+
+    training, unseen = ([zoo.Data(g.x.double(), g.edge_index) for g in part] for part in (TRAINING, UNSEEN))
+    explainer = ew.EdgeEffects(ew.Target(Offset(), task="regression"), **BRIEF).fit(training, epochs=10)
+    exact = torch.cat([graph.x[graph.edge_index, 0].sum(0) for graph in unseen])
+    assert (torch.cat(explainer.predict_effects(unseen)) - exact).norm() < 0.3 * exact.norm()
+
+
+def test_features_that_are_very_wide_or_have_gaps_are_learned_from(monkeypatch):
+    monkeypatch.setattr(inputs, "WIDEST_COVARIANCE", 0)
+    training, unseen = ([g.clone() for g in part] for part in (TRAINING, UNSEEN))
+    for graph in training + unseen:
+        graph.edge_attr[:1] = torch.nan
+    explainer = ew.EdgeEffects(column("regression"), **BRIEF).fit(training, epochs=15)
+    exact = torch.cat([graph.x[graph.edge_index, 0].sum(0) for graph in unseen])
+    assert (torch.cat(explainer.predict_effects(unseen)) - exact).norm() < 0.3 * exact.norm()
+
+
+def test_it_works_under_autocast_and_with_float64_as_the_default(on_sums):
+    search = ew.Search(on_sums.with_target(column("binary")))
+    expected = [explanation.top(0.1).tolist() for explanation in search.explain(UNSEEN)]
+    with torch.autocast("cpu", torch.bfloat16):
+        assert [explanation.top(0.1).tolist() for explanation in search.explain(UNSEEN)] == expected
+    torch.set_default_dtype(torch.float64)
+    try:
+        graphs = zoo.graphs(60)
+        tuned = ew.Search(column("binary")).fit(graphs, epochs=5).finetune(search.target, graphs, epochs=1)
+        assert advantage(tuned, graphs) > 0.7 * advantage(ew.Occlusion(search.target), graphs)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize("method", [ew.EdgeEffects, ew.EGIB])
+@pytest.mark.filterwarnings("ignore::edgewise.EdgewiseWarning")
+def test_states_that_come_and_go_are_refused_with_the_cure(method):
+    class Deeper(Sums):
+        def forward(self, x, edge_index):
+            return self.conv(x, edge_index) + (self.conv(x, edge_index) if len(x) == 4 else 0)
+
+    explainer = method(ew.Target(Deeper(), readout="sum")).fit(UNSEEN, epochs=1)
+    with pytest.raises(ew.EdgewiseError, match=r"wide in the fit.*embeddings="):
+        explainer.explain(zoo.graph(4, 6))

@@ -98,7 +98,7 @@ def test_with_one_edge_to_choose_and_all_checked_it_finds_the_best(rough):
 
 
 def test_its_cost_does_not_grow_with_the_graph(rough):
-    search, graphs, seen = ew.Search(rough), [zoo.graph(100, 200, seed) for seed in range(5)], []
+    search, graphs, seen = ew.Search(rough, ratio=0.1), [zoo.graph(100, 200, seed) for seed in range(5)], []
     search.explain(GRAPHS)
     with MODEL.out.register_forward_hook(lambda module, inputs, output: seen.append(len(output))):
         search.explain(graphs)
@@ -143,3 +143,19 @@ def test_explain_fits_edge_effects_once_that_pays(monkeypatch, count, fitted):
     expected = ew.Search(ew.EdgeEffects(TARGET).fit(graphs) if fitted else ew.Occlusion(TARGET))
     for found, wanted in zip(ew.explain(TARGET, graphs), expected.explain(graphs), strict=True):
         assert torch.equal(found.scores, wanted.scores)
+
+
+def test_explain_learns_from_other_nodes_when_a_few_would_cost_too_much(monkeypatch):
+    monkeypatch.setattr(recommended, "FIT_PASSES", 100)
+    monkeypatch.setattr(ew.EdgeEffects, "FIT_STEPS", 2)
+    model, network, seen = zoo.Encoder(depth=1), zoo.graph(200, 200), []
+    spokes = torch.stack([torch.zeros(150, dtype=torch.long), torch.arange(1, 151)])
+    network = Data(network.x, zoo.to_undirected(torch.cat([network.edge_index, spokes], dim=1)))
+    with model.register_forward_hook(lambda module, inputs, output: seen.append(len(output))):
+        (explanation,) = ew.explain(ew.Target(model, level="node"), network, nodes=[0])
+    assert explanation.node == 0 and sum(seen) < 150 * 150 * 8 / 4
+
+
+def test_the_ratio_is_the_proposers_unless_given(rough):
+    searches = ew.Search(rough), ew.Search(rough, ratio=0.2), ew.Search(ew.Random(TARGET))
+    assert [search.settings.ratio for search in searches] == [0.3, 0.2, 0.1]

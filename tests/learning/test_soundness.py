@@ -70,3 +70,19 @@ def test_how_many_are_held_out(count, share, held):
     training, withheld = withhold(TARGET.source(GRAPHS[:1] * count), share, seed=0)
     assert len(withheld) == held
     assert torch.cat([training, withheld]).sort().values.tolist() == list(range(count))
+
+
+def test_a_plan_does_not_hide_that_every_edge_looks_alike(method):
+    ends = torch.stack([torch.arange(8), torch.arange(8).roll(1)])
+    rings = [zoo.Data(torch.ones(8, zoo.FEATURES), zoo.to_undirected(ends))] * 4
+    target = ew.Target(zoo.Encoder(), readout="sum", head=zoo.head(1), task="regression")
+    with pytest.warns(ew.EdgewiseWarning, match="same score"):
+        method(target).fit(rings, epochs=3)
+
+
+@pytest.mark.parametrize(("task", "scale", "shift"), [("regression", 1e-7, 0), ("binary", 1, 25)])
+def test_tiny_or_sure_outputs_raise_no_false_alarm(task, scale, shift):
+    head = zoo.head(1).requires_grad_(False)
+    target = ew.Target(TARGET.model, readout="mean", head=lambda z: scale * head(z) + shift, task=task)
+    with warnings.catch_warnings(action="error", category=ew.EdgewiseWarning):
+        ew.EdgeEffects(target, width=32, deletions=1).fit(GRAPHS, epochs=15)

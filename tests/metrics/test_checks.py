@@ -5,6 +5,7 @@ import json
 import pytest
 import torch
 import zoo
+from torch_geometric.nn import AttentionalAggregation
 
 import edgewise as ew
 from edgewise.explainers.base import Explainer
@@ -77,11 +78,14 @@ def test_a_learned_explainer_is_fitted_anew_on_the_shuffled_model():
     assert result.stability.shape == (5, 2)
 
 
-def test_shuffling_keeps_each_weights_values():
-    other = TARGET.randomised(0).model
-    for weight, shuffled in zip(MODEL.parameters(), other.parameters(), strict=True):
-        assert torch.equal(weight.flatten().sort().values, shuffled.flatten().sort().values)
-        assert torch.equal(weight, shuffled) == (len(weight.unique()) == 1) or weight.numel() < 4
+@pytest.mark.parametrize("part", ["model", "readout", "head"])
+def test_shuffling_moves_each_weights_values_and_keeps_them(part):
+    readout = AttentionalAggregation(zoo.head(1))
+    target = ew.Target(zoo.Encoder("sage"), readout=readout, head=zoo.head(3), task="multiclass")
+    weights, shuffled = (getattr(own, part).parameters() for own in (target, target.randomised(0)))
+    for weight, other in zip(weights, shuffled, strict=True):
+        assert torch.equal(weight.flatten().sort().values, other.flatten().sort().values)
+        assert weight.numel() < 4 or not torch.equal(weight, other)
 
 
 @pytest.mark.parametrize("remake", [ew.Random(TARGET), lambda target, seed: ew.Random(TARGET, seed)])

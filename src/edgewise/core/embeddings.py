@@ -60,6 +60,17 @@ class Tap:
             self.pooled = given.clone()
 
 
+def check_width(states: Tensor, width: int) -> Tensor:
+    """A pooling layer that happens to keep every node, for one, adds states that the fit never saw."""
+    if states.size(1) != width:
+        raise ModelError(
+            f"The model's node states are {states.size(1)} wide here, and were {width} wide in the "
+            "fit. Name one module that always returns node embeddings, as in Target(model, "
+            "embeddings='conv1'), and fit again."
+        )
+    return states
+
+
 class MessageTap(Tap):
     """Records the node states that each layer makes its messages from: what a deletion takes away.
 

@@ -1,16 +1,24 @@
 """Comparing outputs, and drawing random numbers without disturbing the user's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 from torch import Tensor
+
+Function = TypeVar("Function", bound=Callable)
 
 
 def agree(first: Tensor, second: Tensor) -> bool:
     """Whether two outputs differ by no more than sums taken in another order can explain."""
     tolerance = max(1e-4, 4 * torch.finfo(first.dtype).eps)
     return bool((first - second).abs().max() <= tolerance * second.abs().max().clamp(min=0.01))
+
+
+def full_precision(function: Function) -> Function:
+    """The user's autocast is meant for their model, and not for our networks."""
+    return torch.autocast("cpu", enabled=False)(torch.autocast("cuda", enabled=False)(function))
 
 
 @contextmanager

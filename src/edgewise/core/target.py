@@ -115,9 +115,9 @@ class Target:
         return digest.hexdigest()
 
     def randomised(self, seed: int) -> "Target":
-        """A target like this one, on copies of the model and the head whose weights are shuffled."""
+        """A target like this one, on copies of its modules whose weights are shuffled."""
         other = copy.copy(self)
-        other.model, other.head = shuffled_copies([self.model, self.head], seed)
+        other.model, other.head, other.readout = shuffled_copies([self.model, self.head, self.readout], seed)
         other._reaches = self._reaches
         return other
 
@@ -157,13 +157,9 @@ class Target:
             return self._forward(instances, instances.without(edges))
 
     def decode(self, encoded: Tensor) -> Tensor:
-        """The output if the head were given these rows. Differentiable."""
-        if self.head is None:
-            return encoded
+        """The output if the head were given these rows, finite or not. Differentiable."""
         with untouched(self.head if isinstance(self.head, nn.Module) else None):
-            output = self._apply_head(encoded)
-        self.meaning.check(output)
-        return output
+            return encoded if self.head is None else self._apply_head(encoded)
 
     def delete_each(self, instances: Instances) -> Tensor:
         """The output without each unit in turn, [units, columns]."""

@@ -119,6 +119,7 @@ class PyGPGExplainer(_Baseline):
             chosen = source.with_edges()[torch.randperm(len(source.with_edges()))[: self.TRAINING_GRAPHS]]
             batches = [source.take(indices) for indices in chosen.split(TRAINING_BATCH)]
             self.algorithm = pyg.PGExplainer(epochs, **_coefficients(self.settings, TRAINING_BATCH))
+            self.algorithm.to(self.target.device)
             pyg.Explainer(self.model, self.algorithm, "phenomenon", _CLASSES, edge_mask_type="object")
             classes = [self.target.meaning.predicted_classes(self.target.run(batch)) for batch in batches]
             for epoch in range(epochs):

@@ -143,7 +143,7 @@ def table(results: dict[str, Any]) -> str:
         [
             f"Graphs or nodes explained per second, on {results['device']}.",
             text_table(["Method", *cases], rows("throughput")),
-            "Peak memory while explaining, in MB above the warmed-up process.",
+            "Peak main memory while explaining, in MB above the warmed-up process.",
             text_table(["Method", *cases], rows("megabytes")),
         ]
     )

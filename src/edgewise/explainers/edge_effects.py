@@ -13,6 +13,7 @@ from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
 from edgewise.core.instances import Instances
 from edgewise.core.numbers import seeded
+from edgewise.core.readouts import describe_readout, same_readout
 from edgewise.explainers.forecasts import Forecast, Space, make_plan, rank_plan_first
 from edgewise.explainers.learned import LearnedExplainer
 from edgewise.explainers.rehearsal import rehearse
@@ -78,15 +79,17 @@ class EdgeEffects(LearnedExplainer):
         after = forecast.outputs(forecast.start[owners] - forecast.moves(torch.zeros_like(owners).bool()))
         return self.target.meaning.signed_effect(forecast.reference[owners], after)[batch.units]
 
-    def _readout(self) -> str | None:
-        return "callable" if callable(self.target.readout) else self.target.readout
+    def _unranked(self, instances: Instances) -> Tensor:
+        return self._predict_effects(instances)
 
     def _check_fitted(self) -> None:
         super()._check_fitted()
-        if self._readout() != self._shape["readout"]:
+        known = self._shape["readout"]
+        if not same_readout(self.target, known):
+            fitted = repr(known) if isinstance(known, str | None) else "a function that pools otherwise"
             raise ModelError(
-                f"This EdgeEffects was fitted with readout {self._shape['readout']!r}, and the target has "
-                f"{self._readout()!r}. Use the same readout, or fit again."
+                f"This EdgeEffects was fitted with readout {fitted}, and the target has "
+                f"{self.target.readout!r}. Use the same readout, or fit again."
             )
 
     def _build(self, **shape: Any) -> EffectNetwork:
@@ -100,7 +103,7 @@ class EdgeEffects(LearnedExplainer):
         features = layout_of(sample.graph, NODE_KEYS)
         narrow = all(columns <= WIDEST_FEATURES for columns, _ in features.values())
         self._start(
-            readout=self._readout(),
+            readout=describe_readout(self.target, sample),
             squashed=undone and bool(((intact.encoded >= 0) & (intact.encoded <= 1)).all()),
             states=intact.states.size(1),
             embedding=intact.encoded.size(1),

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from edgewise.core.checks import check_choice, check_integer, check_number, check_ratio
 from edgewise.core.edges import mean_by
+from edgewise.core.embeddings import check_width
 from edgewise.core.errors import InputError
 from edgewise.core.instances import Instances
 from edgewise.explainers.learned import LearnedExplainer
@@ -96,7 +97,10 @@ class EGIB(LearnedExplainer):
     _network: Network
 
     def score(self, instances: Instances) -> Tensor:
-        return instances.symmetrise(self._network.attributor(self.target.embed(instances).states, instances))
+        return instances.symmetrise(self._attribute(self.target.embed(instances).states, instances))
+
+    def _attribute(self, states: Tensor, instances: Instances) -> Tensor:
+        return self._network.attributor(check_width(states, self._shape["states"]), instances)
 
     def _build(self, **shape: Any) -> Network:
         return Network(self.settings.width, **shape)
@@ -126,7 +130,7 @@ class EGIB(LearnedExplainer):
         settings = self.settings
         with torch.no_grad():
             intact = self.target.embed(batch)
-        scores = self._network.attributor(intact.states, batch)
+        scores = self._attribute(intact.states, batch)
         mask = self._sample(scores, batch)
         kept, residual = self.target.embed(batch, mask), self.target.embed(batch, 1 - mask)
         nce = partial(info_nce, similarity=settings.similarity, temperature=settings.temperature)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 from edgewise.core.edges import budget, rank_within
+from edgewise.core.embeddings import check_width
+from edgewise.core.errors import ModelError
 from edgewise.core.instances import Instances
 from edgewise.core.target import Target
 from edgewise.learning.effects import EffectNetwork, Sketch
@@ -13,6 +15,8 @@ from edgewise.learning.effects import EffectNetwork, Sketch
 MOST_STEPS = 8  # a longer plan takes several edges a step, so that its cost stays linear in the graph
 SHORTLIST = 0.15  # the share of units that is predicted again at each later step
 _SUREST = 1e-7
+# A prediction can leave the range that a head accepts. Those of a root or a log, and of a logit, are tried.
+_DOMAINS = ((1e-12, None), (_SUREST, 1 - _SUREST))
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,8 @@ class Space:
     squashed: bool  # the model returns probabilities, so effects are learned on their log-odds
 
     def enter(self, encoded: Tensor) -> Tensor:
-        return (encoded.double().logit(_SUREST) if self.squashed else encoded).float()
+        places = encoded.double().logit(_SUREST) if self.squashed else encoded
+        return places.to(torch.promote_types(encoded.dtype, torch.float32))
 
     def leave(self, places: Tensor) -> Tensor:
         return places.sigmoid() if self.squashed else places
@@ -48,7 +53,8 @@ class Forecast:
         intact = target.observe(instances)
         start = space.enter(intact.encoded)
         reference = intact.output if instances.reference is None else instances.reference
-        return cls(target, network, space, network.sketch(instances, intact.states, start), start, reference)
+        sketch = network.sketch(instances, check_width(intact.states, len(network.states.mean)), start)
+        return cls(target, network, space, sketch, start, reference)
 
     def pick(self, chosen: Tensor) -> tuple["Forecast", Tensor]:
         """Copies of the chosen instances, and the original of each of their units."""
@@ -59,14 +65,24 @@ class Forecast:
         """How far deleting each unit, or each `wanted` one, would take back the embedding after `deleted`."""
         effects = self.network.effects(self.sketch, self.network.settle(self.sketch, deleted), wanted)
         owners = self.sketch.unit_owners if wanted is None else self.sketch.unit_owners[wanted]
-        return effects.div_(self.space.factors(self.sketch.sizes)[owners])
+        return effects.div_(self.space.factors(self.sketch.sizes)[owners]).to(self.start.dtype)
 
     def outputs(self, places: Tensor) -> Tensor:
-        return self.target.decode(self.space.leave(places).to(self.reference.dtype))
+        encoded = self.space.leave(places).to(self.reference.dtype)
+        outputs, domains = self.target.decode(encoded), list(_DOMAINS)
+        while (outside := ~outputs.isfinite().all(1, keepdim=True)).any():
+            if not domains:
+                raise ModelError(
+                    "The head's output is not finite on embeddings that EdgeEffects predicted. Make the "
+                    "head accept any numbers, or use Search(Occlusion(target))."
+                )
+            encoded = encoded.clamp(*domains.pop(0)).where(outside, encoded)
+            outputs = self.target.decode(encoded)
+        return outputs
 
     def worth(self, places: Tensor, owners: Tensor) -> Tensor:
         """The effect on each owner's output of an embedding at these places."""
-        return self.target.meaning.effect(self.reference[owners], self.outputs(places)).float()
+        return self.target.meaning.effect(self.reference[owners], self.outputs(places)).to(self.start.dtype)
 
 
 @dataclass(frozen=True)

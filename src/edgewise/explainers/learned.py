@@ -145,8 +145,12 @@ class LearnedExplainer(Explainer):
         kind = f"{self.target.level}s"
         which = f"held-out {kind}" if len(withheld) else f"{kind} that it was fitted on"
         checked = withheld if len(withheld) else spread_sample(source, self.seed)
-        if fault := find_fault(self.target, self.score, source, checked, which):
+        if fault := find_fault(self.target, self.score, self._unranked, source, checked, which):
             warnings.warn(f"{type(self).__name__} {fault}", EdgewiseWarning, stacklevel=3)
+
+    def _unranked(self, instances: Instances) -> Tensor:
+        """The network's own numbers, if `score` does anything that would hide their collapse."""
+        return self.score(instances)
 
     def _identity(self, source: Source, stage: str) -> dict[str, object]:
         sample = source.take(spread_sample(source, self.seed))

@@ -40,6 +40,7 @@ class Search(Explainer):
 
     Args:
         explainer: The proposer. Given a `Target` instead, it is a new `EdgeEffects` with this `seed`.
+        ratio: By default the proposer's own, or else 0.1.
     """
 
     Settings = Settings
@@ -48,12 +49,17 @@ class Search(Explainer):
         self,
         explainer: Explainer | Target,
         candidates: int = Settings.candidates,
-        ratio: float = Settings.ratio,
+        ratio: float | None = None,
         *,
         seed: int = 0,
         **settings: Any,
     ) -> None:
+        if isinstance(explainer, type):
+            raise InputError(
+                f"Search needs an explainer, as in Search(Occlusion(target)), not {explainer!r}."
+            )
         self.explainer = explainer if isinstance(explainer, Explainer) else EdgeEffects(explainer, seed)
+        ratio = getattr(self.explainer.settings, "ratio", Settings.ratio) if ratio is None else ratio
         super().__init__(
             self.explainer.target, self.explainer.seed, candidates=candidates, ratio=ratio, **settings
         )

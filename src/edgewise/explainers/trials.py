@@ -88,7 +88,7 @@ class Revision:
         self.owners, self.turns = instances.unit_owners, plan.turns.clone()
         self.lengths = self.owners[self.turns >= 0].bincount(minlength=len(instances))
         self.places, self.outputs = forecast.start.clone(), forecast.reference.clone()
-        self.worth = torch.full((len(instances),), -torch.inf, device=self.owners.device)
+        self.worth = self.places.new_full((len(instances),), -torch.inf)
         self.keys, self.checked = set_keys(self.owners), self.owners[:0]  # so that no set is checked twice
         shortlist = self.lengths + candidates + SHORTLIST * self.owners.bincount(minlength=len(instances))
         self.leading = rank_within(self.owners, plan.gains) < shortlist[self.owners]
@@ -139,7 +139,7 @@ class Revision:
         swaps, self.checked = swaps[tried], torch.cat([self.checked, names[tried]])
         target, own = self.forecast.target, self.owners[swaps.added]
         outputs, encoded = measure(target, self.instances, self.turns, swaps)
-        worth = target.meaning.effect(self.forecast.reference[own], outputs).float()
+        worth = target.meaning.effect(self.forecast.reference[own], outputs).to(self.worth.dtype)
         won = (rank_within(own, worth) == 0) & (worth > self.worth[own])
         swaps, own = swaps[won], own[won]
         self.worth[own], self.outputs[own] = worth[won], outputs[won]

@@ -9,6 +9,7 @@ from torch_geometric.utils import scatter
 
 from edgewise.core.edges import gather_groups, starts
 from edgewise.core.instances import Instances
+from edgewise.core.numbers import full_precision
 from edgewise.learning.inputs import FeatureEmbedding, Layout, Whitener
 from edgewise.learning.scorers import DEPTHS
 
@@ -108,6 +109,7 @@ class EffectNetwork(nn.Module):
         with torch.no_grad():
             self.out.weight *= 0.1
 
+    @full_precision
     def sketch(self, instances: Instances, states: Tensor, embedding: Tensor) -> Sketch:
         graph = instances.graph
         edges = self.edge_features(graph, instances.covered)
@@ -133,6 +135,7 @@ class EffectNetwork(nn.Module):
             decoder=self.out.weight.detach().T @ self.spread.back,
         )
 
+    @full_precision
     def settle(self, sketch: Sketch, deleted: Tensor) -> Tensor:
         """Node states that know of the deleted units."""
         gone = deleted[sketch.units]
@@ -145,10 +148,12 @@ class EffectNetwork(nn.Module):
         nodes = nodes.index_add(0, receivers, silu(wounds))
         return self.norm(self.after(nodes, sketch.edge_index[:, ~gone]))
 
+    @full_precision
     def codes(self, sketch: Sketch, nodes: Tensor, wanted: Tensor | None = None) -> Tensor:
         """The effect of deleting next each unit, or each of those marked in `wanted`."""
         return self.out(self._hidden(sketch, nodes, wanted))
 
+    @full_precision
     def effects(self, sketch: Sketch, nodes: Tensor, wanted: Tensor | None = None) -> Tensor:
         """The codes, taken back to the embedding's space."""
         return self._hidden(sketch, nodes, wanted) @ sketch.decoder

@@ -5,11 +5,13 @@ from torch import Tensor, nn
 from torch_geometric.data import Data
 
 from edgewise.core.errors import InputError
+from edgewise.core.numbers import full_precision
 from edgewise.learning.auxiliary import CATEGORIES
 from edgewise.learning.scorers import Standardiser
 
 # For each attribute of the graphs, its number of columns and whether they hold categories.
 Layout = dict[str, tuple[int, bool]]
+WIDEST_COVARIANCE = 4096  # it is the quicker way to the main directions, but takes the square of the width
 
 
 class Whitener(nn.Module):
@@ -29,15 +31,16 @@ class Whitener(nn.Module):
         self.register_buffer("forth", torch.zeros(width, self.rank))
         self.register_buffer("back", torch.zeros(self.rank, width))
 
+    @full_precision
     def adapt(self, sample: Tensor, standardise: bool) -> None:
-        sample = sample.float()
+        sample = sample.to(self.mean.dtype)
         columns = Standardiser(sample.size(1)).to(sample.device)
         if standardise:
             columns.adapt(sample)
         size = columns(sample).square().mean().sqrt()
         scale = columns.scale * torch.where(size > 0, size, 1)
         rows = (sample - columns.mean) / scale
-        directions, variances, _ = torch.svd_lowrank(rows.T @ rows / len(rows), self.rank, niter=4)
+        directions, variances = _main_directions(rows, self.rank)
         gains = (variances + 0.01) ** -0.25
         gains /= (variances * gains**2).mean().sqrt().clamp(min=1e-3)
         self.mean.copy_(columns.mean)
@@ -47,10 +50,19 @@ class Whitener(nn.Module):
     def forward(self, rows: Tensor, then: Tensor | None = None) -> Tensor:
         """Multiplying by `then` here lets the cheaper order of the two products be taken."""
         if then is None or torch.is_grad_enabled():
-            rows = (rows.float() - self.mean) @ self.forth
+            rows = (rows.to(self.mean.dtype) - self.mean) @ self.forth
             return rows if then is None else rows @ then
         both = self.forth @ then
-        return torch.addmm(-self.mean @ both, rows.float(), both)
+        return torch.addmm(-self.mean @ both, rows.to(both.dtype), both)
+
+
+def _main_directions(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """As columns, and the variance along each."""
+    if rows.size(1) <= WIDEST_COVARIANCE:
+        return torch.svd_lowrank(rows.T @ rows / len(rows), count, niter=4)[:2]
+    padded = nn.functional.pad(rows, (0, 0, 0, max(0, count - len(rows))))
+    _, sizes, directions = torch.svd_lowrank(padded, count, niter=4)
+    return directions, sizes.square() / len(rows)
 
 
 class FeatureEmbedding(nn.Module):
@@ -107,7 +119,8 @@ def layout_of(graph: Data, keys: tuple[str, ...]) -> Layout:
 
 
 def _rows(values: Tensor) -> Tensor:
-    return values.reshape(len(values), values.shape[1:].numel())
+    """The model may well ignore a feature that has gaps."""
+    return values.reshape(len(values), values.shape[1:].numel()).nan_to_num(0, 0, 0)
 
 
 def _describe(layout: dict) -> str:
