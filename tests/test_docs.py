@@ -40,13 +40,19 @@ def test_the_quick_start_and_the_readme_find_the_planted_edge():
 
 
 def test_the_examples_on_models_and_methods_run():
-    names = run_examples(DOCS / "your-model.md", DOCS / "methods.md")
+    names = run_examples(DOCS / "your-model.md", DOCS / "methods.md", DOCS / "gates.md")
     assert len(names["explanations"]) == len(names["graphs"])
     assert names["as_published"].settings.similarity == "inner"
+    assert names["masked"].shape == (len(names["graphs"]), 3)
 
 
 def test_no_page_has_examples_that_are_not_run():
-    assert {page.stem for page in PAGES if examples(page)} == {"quick-start", "your-model", "methods"}
+    assert {page.stem for page in PAGES if examples(page)} == {
+        "quick-start",
+        "your-model",
+        "methods",
+        "gates",
+    }
 
 
 @pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
@@ -63,7 +69,8 @@ def test_the_readme_lists_every_page():
     assert all(f"(docs/{page.name})" in text(README) for page in PAGES)
 
 
-def test_the_table_of_egibs_settings_is_the_codes():
-    rows = re.findall(r"^\| `(\w+)` \| `(.+?)` \| `(.+?)` \|", text(DOCS / "methods.md"), re.MULTILINE)
-    assert {name: eval(default) for name, default, _ in rows} == asdict(ew.EGIB.Settings())
-    assert {name: eval(paper) for name, _, paper in rows} == asdict(ew.EGIB.Settings(**ew.EGIB.PAPER))
+@pytest.mark.parametrize(("method", "page"), [(ew.EGIB, "methods.md"), (ew.GraphMask, "gates.md")])
+def test_the_table_of_settings_is_the_codes(method, page):
+    rows = re.findall(r"^\| `(\w+)` \| `(.+?)` \| `(.+?)` \|", text(DOCS / page), re.MULTILINE)
+    assert {name: eval(default) for name, default, _ in rows} == asdict(method.Settings())
+    assert {name: eval(paper) for name, _, paper in rows} == asdict(method.Settings(**method.PAPER))

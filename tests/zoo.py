@@ -5,7 +5,7 @@ import copy
 import torch
 from torch import nn
 from torch_geometric.data import Batch, Data
-from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv, SAGEConv, global_add_pool
+from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv, SAGEConv, SimpleConv, global_add_pool
 from torch_geometric.utils import to_undirected
 
 import edgewise as ew
@@ -52,6 +52,17 @@ class Classifier(nn.Module):
 
     def forward(self, data):
         return self.out(global_add_pool(self.encoder(data.x, data.edge_index, data.edge_attr), data.batch))
+
+
+class Sums(nn.Module):
+    """Deleting an edge takes its sender's features out of the graph's sum, and nothing else."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv = SimpleConv()
+
+    def forward(self, x, edge_index):
+        return self.conv(x, edge_index)
 
 
 def head(columns, seed=0):

@@ -5,11 +5,20 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edgewise.analyses.dropping import Dropping, dropping
+    from edgewise.analyses.kappa import fleiss_kappa
+    from edgewise.analyses.kept import KeptEdges, kept_edges
     from edgewise.core.errors import EdgewiseError, EdgewiseWarning
     from edgewise.core.explanation import Explanation
     from edgewise.core.target import Target
+    from edgewise.explainers.bottleneck import InformationBottleneck
     from edgewise.explainers.edge_effects import EdgeEffects
     from edgewise.explainers.egib import EGIB
+    from edgewise.explainers.erasure import ErasureSearch
+    from edgewise.explainers.gnn_explainer import GNNExplainer
+    from edgewise.explainers.graphmask import GraphMask
+    from edgewise.explainers.integrated_gradients import IntegratedGradients
+    from edgewise.explainers.non_amortised import NonAmortisedGraphMask
     from edgewise.explainers.occlusion import Occlusion
     from edgewise.explainers.random import Random
     from edgewise.explainers.recommended import explain
@@ -22,38 +31,60 @@ if TYPE_CHECKING:
 __version__ = version("edgewise")
 __all__ = [
     "EGIB",
+    "Dropping",
     "EdgeEffects",
     "EdgewiseError",
     "EdgewiseWarning",
+    "ErasureSearch",
     "Evaluation",
     "Evidence",
     "Explanation",
+    "GNNExplainer",
+    "GraphMask",
+    "InformationBottleneck",
+    "IntegratedGradients",
+    "KeptEdges",
+    "NonAmortisedGraphMask",
     "Occlusion",
     "Random",
     "Search",
     "Target",
+    "dropping",
     "evaluate",
     "evidence",
     "explain",
+    "fleiss_kappa",
+    "kept_edges",
     "load",
 ]
 
 # Names load on first use, so that the command can answer --help without importing torch.
 _HOMES = {
+    "Dropping": "analyses.dropping",
     "EGIB": "explainers.egib",
     "EdgeEffects": "explainers.edge_effects",
     "EdgewiseError": "core.errors",
     "EdgewiseWarning": "core.errors",
+    "ErasureSearch": "explainers.erasure",
     "Evaluation": "metrics.results",
     "Evidence": "metrics.evidence",
     "Explanation": "core.explanation",
+    "GNNExplainer": "explainers.gnn_explainer",
+    "GraphMask": "explainers.graphmask",
+    "InformationBottleneck": "explainers.bottleneck",
+    "IntegratedGradients": "explainers.integrated_gradients",
+    "KeptEdges": "analyses.kept",
+    "NonAmortisedGraphMask": "explainers.non_amortised",
     "Occlusion": "explainers.occlusion",
     "Random": "explainers.random",
     "Search": "explainers.search",
     "Target": "core.target",
+    "dropping": "analyses.dropping",
     "evaluate": "metrics.evaluation",
     "evidence": "metrics.evidence",
     "explain": "explainers.recommended",
+    "fleiss_kappa": "analyses.kappa",
+    "kept_edges": "analyses.kept",
     "load": "explainers.registry",
 }
 

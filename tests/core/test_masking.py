@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Data
-from torch_geometric.nn import GATConv, GATv2Conv, GCNConv, GraphConv, MessagePassing, SimpleConv
+from torch_geometric.nn import GATConv, GATv2Conv, GCNConv, GraphConv, MessagePassing, RGCNConv, SimpleConv
 from torch_geometric.utils import sort_edge_index, to_dense_adj
 
 import edgewise as ew
@@ -157,3 +157,25 @@ def test_a_mask_that_cannot_reach_the_edges_is_refused_and_deletion_still_works(
     assert ew.Occlusion(target).explain(data)[0].scores.tolist() == (
         [10, 100] if isinstance(model, Rewired) else [1, 10]
     )
+
+
+def test_a_weighted_baseline_gets_the_layers_normalisation():
+    conv, data = GCNConv(zoo.FEATURES, 4, bias=False), zoo.graph()
+    target, batch = batch_of(conv, data)
+    baseline, degrees = torch.arange(4.0), data.edge_index[1].bincount(minlength=data.num_nodes) + 1
+    weights = degrees[data.edge_index].prod(0).rsqrt()
+    expected = (conv.lin(data.x) / degrees[:, None]).sum(0) + weights.sum() * baseline
+    shut = target.replace(batch, torch.zeros(1, data.num_edges), [baseline], weighted=True)
+    torch.testing.assert_close(shut[0], expected)
+
+
+@pytest.mark.parametrize("edge", range(4))
+def test_edges_with_the_same_ends_are_told_apart_by_their_relation(edge):
+    edges, types = torch.tensor([[0, 0, 2, 0], [1, 1, 1, 1]]), torch.tensor([2, 0, 0, 1])
+    data = Data(zoo.graph(3).x, edges, edge_type=types)
+    target, batch = batch_of(RGCNConv(zoo.FEATURES, 4, num_relations=3, aggr="sum"), data)
+    gone, layers = torch.arange(4) == edge, target.layers(batch)
+    assert [layer.depth for layer in layers] == [0, 0, 0]
+    replaced = target.replace(batch, 1 - gone[None].float(), [torch.zeros(())] * 3)
+    for masked in (replaced, target.scale(batch, 1 - gone.float())):
+        torch.testing.assert_close(masked, target.delete(batch, gone))

@@ -1,6 +1,7 @@
 """What every explainer promises. A new one is covered as soon as it is registered."""
 
 import dataclasses
+import functools
 import itertools
 
 import pytest
@@ -13,7 +14,7 @@ from torch_geometric.utils import k_hop_subgraph
 import edgewise as ew
 from edgewise.explainers.registry import METHODS
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no better than random")  # the fits are very brief
+pytestmark = pytest.mark.filterwarnings("ignore::edgewise.EdgewiseWarning")  # the fits are very brief
 GRAPHS, NETWORK = zoo.graphs(12), zoo.graph(40, 55)
 TARGETS = {
     "embedding": lambda: ew.Target(zoo.Encoder("gin"), readout="mean"),
@@ -27,11 +28,18 @@ TARGETS = {
     "node-head": lambda: ew.Target(zoo.Encoder("gat"), level="node", head=zoo.head(1), task="binary"),
     "node-end-to-end": lambda: ew.Target(zoo.Encoder("gcn"), level="node", task="multiclass"),
 }
+# For the methods that search or optimise on each instance.
+BRIEF = {
+    "ErasureSearch": {"most_edges": 60, "tolerance": 1.0},
+    "GNNExplainer": {"steps": 3},
+    "IntegratedGradients": {"steps": 3},
+    "NonAmortisedGraphMask": {"steps": 2},
+}
 
 
 @pytest.fixture(params=METHODS, scope="module")
 def method(request):
-    return METHODS[request.param]
+    return functools.partial(METHODS[request.param], **BRIEF.get(request.param, {}))
 
 
 @pytest.fixture(params=TARGETS, scope="module")
@@ -79,6 +87,17 @@ def test_a_result_does_not_depend_on_the_batch(fitted):
         alone = fitted.explain(*one)[0]
         torch.testing.assert_close(alone.scores, together[index].scores, atol=1e-4, rtol=1e-4)
         assert len(alone.top(0.3)) == len(together[index].top(0.3))
+        assert alone.gates is None or torch.equal(alone.gates, together[index].gates)
+
+
+def test_gates_open_only_for_messages_and_all_open_is_the_model(fitted):
+    data = data_for(fitted.target)
+    explanations = fitted.explain(data)
+    assert {e.gates is not None for e in explanations} == {hasattr(fitted, "predict_masked")}
+    if hasattr(fitted, "predict_masked"):
+        assert not any((e.gates & ~e.sent).any() for e in explanations)
+        all_open = fitted.predict_masked(data, gates=[e.sent for e in explanations])
+        torch.testing.assert_close(all_open, fitted.target.predict(data), atol=1e-5, rtol=1e-4)
 
 
 def test_the_model_and_the_graphs_are_left_as_they_were(method, make_target):
@@ -198,7 +217,7 @@ def test_it_works_inside_no_grad(method):
 
 
 def test_settings_belong_to_one_instance_and_an_unknown_one_is_an_error(method):
-    target = TARGETS["embedding"]()
+    method, target = method.func, TARGETS["embedding"]()
     first, defaults = method(target), dataclasses.asdict(method.Settings())
     method(target, seed=5, **{name: 2 * value for name, value in defaults.items() if type(value) is int})
     assert (first.seed, dataclasses.asdict(first.settings)) == (0, defaults)

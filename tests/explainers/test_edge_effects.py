@@ -4,7 +4,7 @@ import pytest
 import torch
 import zoo
 from torch import nn
-from torch_geometric.nn import SimpleConv, global_add_pool, global_mean_pool
+from torch_geometric.nn import global_add_pool, global_mean_pool
 
 import edgewise as ew
 from edgewise.explainers.forecasts import Forecast
@@ -14,18 +14,7 @@ TRAINING, UNSEEN = zoo.graphs(256, seed=1), zoo.graphs(40, seed=2)
 BRIEF = {"width": 32, "deletions": 2}
 
 
-class Sums(nn.Module):
-    """Deleting an edge takes its two ends' features out of the graph's sum, and nothing else."""
-
-    def __init__(self):
-        super().__init__()
-        self.conv = SimpleConv()
-
-    def forward(self, x, edge_index):
-        return self.conv(x, edge_index)
-
-
-SUMS = Sums()
+SUMS = zoo.Sums()
 
 
 def column(task, output=0):
@@ -88,7 +77,7 @@ def test_it_learns_from_the_features_of_a_model_with_no_message_passing_layer():
 
 
 def test_it_learns_that_the_second_cut_of_a_pair_is_the_one_that_counts():
-    class Reached(Sums):
+    class Reached(zoo.Sums):
         def forward(self, x, edge_index):
             return self.conv(x.new_ones(len(x), 1), edge_index).clamp(max=1)
 
@@ -174,7 +163,7 @@ def test_readouts_that_are_functions_are_told_apart(tmp_path):
 
 @pytest.mark.parametrize("head", [torch.sqrt, torch.log, torch.logit])
 def test_a_prediction_outside_the_heads_range_is_brought_back(head):
-    class Squashed(Sums):
+    class Squashed(zoo.Sums):
         def forward(self, x, edge_index):
             return (5 * self.conv(x, edge_index)).sigmoid().clamp(1e-4, 1 - 1e-4)
 
@@ -188,7 +177,7 @@ def test_a_prediction_outside_the_heads_range_is_brought_back(head):
 
 
 def test_small_effects_on_a_large_float64_output_are_kept():
-    class Offset(Sums):
+    class Offset(zoo.Sums):
         def forward(self, x, edge_index, batch):
             return 1e9 + global_add_pool(self.conv(x, edge_index), batch)[:, :1]
 
@@ -225,7 +214,7 @@ def test_it_works_under_autocast_and_with_float64_as_the_default(on_sums):
 @pytest.mark.parametrize("method", [ew.EdgeEffects, ew.EGIB])
 @pytest.mark.filterwarnings("ignore::edgewise.EdgewiseWarning")
 def test_states_that_come_and_go_are_refused_with_the_cure(method):
-    class Deeper(Sums):
+    class Deeper(zoo.Sums):
         def forward(self, x, edge_index):
             return self.conv(x, edge_index) + (self.conv(x, edge_index) if len(x) == 4 else 0)
 

@@ -23,6 +23,11 @@ def check_number(name: str, value: object, *, allow_zero: bool = False) -> None:
         raise InputError(f"{name} must be a finite number, {wanted}, not {value!r}.")
 
 
+def check_share(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} must be a share, from 0 to 1, not {value!r}.")
+
+
 def check_ratio(ratio: object) -> None:
     if not isinstance(ratio, Real) or not 0 < float(ratio) <= 1:
         raise InputError(f"A ratio is a share of the edges, above 0 and at most 1, not {ratio!r}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,14 @@ from torch_geometric.nn import MessagePassing
 from edgewise.core.errors import ModelError
 
 NARROW = 64
+
+
+@dataclass(frozen=True)
+class Embedded:
+    states: Tensor  # a row per node
+    embedding: Tensor  # a row per instance
+    output: Tensor  # a row per instance
+    encoded: Tensor  # what the head was given or, with no head, the output
 
 
 class Tap:

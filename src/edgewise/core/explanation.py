@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from edgewise.core.errors import InputError
 if TYPE_CHECKING:
     import networkx
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
     from torch_geometric.data import Data
     from torch_geometric.explain import Explanation as PyGExplanation
 
@@ -27,6 +29,8 @@ class Explanation:
         scores: One finite number per covered edge. Higher matters more.
         edge_ids: The covered columns of the input's `edge_index`. By default, all in order.
         gates: For per-layer methods, booleans of shape [layers, edges].
+        sent: Of that shape, the messages that exist and can reach the output. By default, all.
+        diagnostics: Figures that the method reports about its own result.
         node: The node explained, at node level.
         node_count: The size of the input graph. By default, the last end point plus one.
         directed: Keep the two directions apart, even if every covered edge has its reverse.
@@ -39,6 +43,8 @@ class Explanation:
         *,
         edge_ids: Tensor | None = None,
         gates: Tensor | None = None,
+        sent: Tensor | None = None,
+        diagnostics: Mapping[str, float] | None = None,
         node: int | None = None,
         node_count: int | None = None,
         directed: bool = False,
@@ -49,11 +55,24 @@ class Explanation:
         self._scores = _own(scores if scores.is_floating_point() else scores.float())
         self._edge_ids = torch.arange(count) if edge_ids is None else _own(torch.as_tensor(edge_ids))
         self._gates = None if gates is None else _own(torch.as_tensor(gates).bool())
+        self._sent = None if sent is None else _own(torch.as_tensor(sent).bool())
+        self._diagnostics = dict(diagnostics or {})
         self._node = node
         self._node_count = node_count
         self._directed = directed
         if scores.shape != (count,) or self._edge_ids.shape != (count,) or not scores.isfinite().all():
             raise InputError(f"An explanation of {count} edges needs one finite score and one id for each.")
+        shapes = {bits.shape for bits in (self._gates, self._sent) if bits is not None}
+        if len(shapes) > 1 or any(shape[1:] != (count,) for shape in shapes):
+            raise InputError(f"gates and sent must both have the shape [layers, {count}].")
+
+    @classmethod
+    def _adopt(cls, **parts: object) -> "Explanation":
+        """From checked parts that nobody else holds. Checking each would cost as much as a small model."""
+        explanation = object.__new__(cls)
+        whole = {"gates": None, "sent": None, "diagnostics": {}} | parts
+        vars(explanation).update({f"_{name}": part for name, part in whole.items()})
+        return explanation
 
     # Tensors cannot be made read-only, so each of these hands out a copy.
     @property
@@ -75,6 +94,18 @@ class Explanation:
     def gates(self) -> Tensor | None:
         """Which edges each layer keeps, [layers, edges], or None for a method without gates."""
         return None if self._gates is None else self._gates.clone()
+
+    @property
+    def sent(self) -> Tensor | None:
+        """Which messages there were to keep: those that a layer sends, and that can reach the output."""
+        if self._gates is None:
+            return None
+        return torch.ones_like(self._gates) if self._sent is None else self._sent.clone()
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        """What the method says of its own result, such as the completeness error of integrated gradients."""
+        return dict(self._diagnostics)
 
     @property
     def node(self) -> int | None:
@@ -140,6 +171,17 @@ class Explanation:
         from edgewise.report.graph import draw_graph
 
         return draw_graph(self.to_networkx(), self._node, ax)
+
+    def plot_layers(self, labels: Sequence[str] | None = None, groups: Sequence | None = None) -> "Figure":
+        """Draw the kept edges, a panel for each layer.
+
+        Args:
+            labels: A name for each node of the input graph.
+            groups: A name or number for each column of its `edge_index`. Each group gets a colour.
+        """
+        from edgewise.report.layers import draw_layers
+
+        return draw_layers(self, labels, groups)
 
     def __repr__(self) -> str:
         subject = "graph" if self._node is None else f"node {self._node}"

@@ -36,6 +36,19 @@ def as_list(graphs: Graphs) -> list[Data]:
     return found
 
 
+def as_one(graphs: Graphs) -> Data:
+    """The graph whose nodes are explained. Several are numbered on, as in a `Batch`."""
+    if isinstance(graphs, Batch):
+        graph: Data = graphs
+        check_edges(graph)
+    else:
+        listed = as_list(graphs)
+        graph = listed[0] if len(listed) == 1 else join(listed)
+    if not graph.num_nodes:
+        raise InputError("The graph has no nodes. Give it x, or set num_nodes.")
+    return graph
+
+
 def check_edges(graph: Data, number: int = 0) -> None:
     for key in ("adj", "adj_t"):
         if key in graph:

@@ -11,7 +11,10 @@ from torch_geometric.nn import MessagePassing
 from torch_geometric.nn.aggr import MeanAggregation, SumAggregation
 
 from edgewise.core.errors import InputError
-from edgewise.core.messages import MessageEditor, along_edges
+from edgewise.core.messages import MessageEditor, along_edges, edge_dim, ends_of
+
+# One for all of a round's messages, or a function of those messages, a row each, and their receivers.
+Baseline = Tensor | Callable[[Tensor, Tensor], Tensor]
 
 
 class Scaling(MessageEditor):
@@ -38,7 +41,7 @@ class Scaling(MessageEditor):
             return messages
         weights = self.per_message(module, edges, self.weights)
         if isinstance(module.aggr_module, MeanAggregation):
-            receivers = _receivers(module, edges)
+            receivers = ends_of(module, edges)[1]
             weights = _normalise(weights, receivers) * receivers.bincount()[receivers]
         return messages * along_edges(weights, module, messages)
 
@@ -60,7 +63,7 @@ class Scaling(MessageEditor):
         if module in self._weighted or not isinstance(attention, Tensor):
             return attention
         weights = self.per_message(module, edges, self.weights)
-        receivers = _receivers(module, edges)
+        receivers = ends_of(module, edges)[1]
         if len(attention) != len(weights) or not _is_softmax(attention, receivers):
             return attention
         self._weighted.add(module)
@@ -68,37 +71,52 @@ class Scaling(MessageEditor):
 
 
 class Replacing(MessageEditor):
-    """In layer l, message ← gate × message + (1 − gate) × baseline. Normalisation stays as it was."""
+    """In layer l, message ← gate × message + (1 − gate) × baseline. Normalisation stays as it was.
 
-    def __init__(self, model: nn.Module, edge_index: Tensor, gates: Tensor, baselines: Sequence[Tensor]):
+    There is a row of gates for each depth, and a baseline for each round. With `weighted`, a baseline gets
+    the normalising weight or attention that the layer gave the message.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        edge_index: Tensor,
+        gates: Tensor,
+        baselines: Sequence[Baseline],
+        weighted: bool,
+    ) -> None:
         super().__init__(model, edge_index)
         self.gates = gates
         self.baselines = baselines
+        self.weighted = weighted
 
     def edit(self, module: MessagePassing, edges: Tensor, messages: Tensor) -> Tensor:
-        layer = len(self.layers)
-        if layer >= min(len(self.gates), len(self.baselines)):
+        if self.depth >= len(self.gates) or len(self.layers) >= len(self.baselines):
             return messages  # reported once all layers are counted
-        gates = along_edges(self.per_message(module, edges, self.gates[layer]), module, messages)
-        return gates * messages + (1 - gates) * self.baselines[layer]
+        rows, baseline = messages.movedim(edge_dim(module, messages), 0), self.baselines[len(self.layers)]
+        baseline = (baseline(rows, ends_of(module, edges)[1]) if callable(baseline) else baseline).to(rows)
+        if self.weighted and (weights := self.weights_of(module, rows)) is not None:
+            baseline = baseline * along_rows(weights, rows)
+        gates = along_rows(self.per_message(module, edges, self.gates[self.depth]), rows)
+        return (gates * rows + (1 - gates) * baseline).movedim(0, edge_dim(module, messages))
 
     def check_reached(self) -> None:
         super().check_reached()
-        if not len(self.layers) == len(self.gates) == len(self.baselines):
+        if (self.depth + 1, len(self.layers)) != (len(self.gates), len(self.baselines)):
             raise InputError(
-                f"The model has {len(self.layers)} layers, but there are gates for {len(self.gates)} "
-                f"and baselines for {len(self.baselines)}. Give one of each for every layer."
+                f"The model has {self.depth + 1} layers and {len(self.layers)} rounds of messages, but there "
+                f"are gates for {len(self.gates)} and baselines for {len(self.baselines)}. Give one for each."
             )
+
+
+def along_rows(values: Tensor, rows: Tensor) -> Tensor:
+    return values.to(rows.dtype).view(*values.shape, *[1] * (rows.dim() - values.dim()))
 
 
 @cache
 def _takes_edge_weight(forward: Callable) -> bool:
     known = forward.__module__.startswith("torch_geometric.")  # elsewhere `edge_weight` may mean anything
     return known and {"edge_index", "edge_weight"} <= set(inspect.signature(forward).parameters)
-
-
-def _receivers(module: MessagePassing, edges: Tensor) -> Tensor:
-    return edges[1] if module.flow == "source_to_target" else edges[0]
 
 
 def _totals(values: Tensor, receivers: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -10,16 +11,18 @@ from torch_geometric.nn import MessagePassing
 
 from edgewise.core.edges import match, rank_within
 from edgewise.core.errors import ModelError
+from edgewise.core.relations import Relations
 
 STILL_APPLY = "Explainers that only delete edges still apply: use Occlusion."
 
 
 @dataclass(frozen=True)
 class Layer:
-    """One round of messages. A module that is called twice makes two layers."""
+    """One round of messages. A module that is called twice makes two."""
 
     name: str
     message_shape: tuple[int, ...]
+    depth: int  # from 0. A module that takes a round for each relation gives them all one depth.
 
 
 class MessageEditor:
@@ -34,7 +37,10 @@ class MessageEditor:
         }
         self.model_name = type(model).__name__
         self.layers: list[Layer] = []
+        self.depth = -1
+        self.given: dict[str, object] = {}  # what the latest messages were made from
         self._edges: dict[nn.Module, Tensor] = {}
+        self._relations: dict[nn.Module, Relations] = {}
         self._matched: tuple[Tensor, bool, Tensor] | None = None
 
     def edit(self, module: MessagePassing, edges: Tensor, messages: Tensor) -> Tensor:
@@ -43,6 +49,7 @@ class MessageEditor:
     def hook(self, module: MessagePassing, hooks: ExitStack) -> None:
         hooks.enter_context(module.register_propagate_forward_pre_hook(self._see_edges))
         hooks.enter_context(module.register_message_forward_hook(self._see_messages))
+        self._relations[module] = Relations(module, hooks)
 
     @contextmanager
     def attached(self) -> Iterator[None]:
@@ -60,9 +67,25 @@ class MessageEditor:
 
     def per_message(self, module: MessagePassing, edges: Tensor, values: Tensor) -> Tensor:
         """Carry values on the input's edges over to a layer's edges. Its own loops get 1."""
-        return torch.cat([values, values.new_ones(1)])[self._columns(module, edges)]
+        return torch.cat([values, values.new_ones(1)])[self.columns(module, edges)]
 
-    def _columns(self, module: MessagePassing, edges: Tensor) -> Tensor:
+    def weights_of(self, module: MessagePassing, rows: Tensor) -> Tensor | None:
+        """The normalising weight or attention inside each of the latest messages, if the layer shows it."""
+        if type(module).message.__module__.startswith("torch_geometric."):  # elsewhere it may mean anything
+            for weights in map(self.given.get, ("edge_weight", "norm", "alpha")):
+                if isinstance(weights, Tensor) and weights.shape == rows.shape[: weights.dim()]:
+                    return weights
+        return None
+
+    def columns(self, module: MessagePassing, edges: Tensor) -> Tensor:
+        """The input's column for each of a layer's edges, or −1 for its own loops."""
+        call = self._relations[module]
+        # Two nodes may be joined in several relations, so end points do not say which edge is meant.
+        if call.own is not None and edges is self._edges[module]:
+            return self._match(module, call.edges)[call.own]
+        return self._match(module, edges)
+
+    def _match(self, module: MessagePassing, edges: Tensor) -> Tensor:
         adds_loops = bool(getattr(module, "add_self_loops", False))
         self._check_listed(module, edges)
         if self._matched and self._matched[1] == adds_loops and torch.equal(self._matched[0], edges):
@@ -85,6 +108,7 @@ class MessageEditor:
     def _see_edges(self, module: MessagePassing, inputs: tuple) -> None:
         self._check_listed(module, inputs[0])
         self._edges[module] = inputs[0]
+        self.depth += self._relations[module].see(inputs[0])
 
     def _check_listed(self, module: MessagePassing, edges: object) -> None:
         # Sparse matrices and sorted EdgeIndex objects take a fused path that makes no messages.
@@ -95,10 +119,16 @@ class MessageEditor:
         edges = self._edges[module]
         if not isinstance(messages, Tensor) or messages.size(edge_dim(module, messages)) != edges.size(1):
             raise ModelError(f"Layer {self.names[module]} does not make one message per edge. {STILL_APPLY}")
+        self.given = inputs[0]
         edited = self.edit(module, edges, messages)
         shape = messages.movedim(edge_dim(module, messages), 0).shape[1:]
-        self.layers.append(Layer(self.names[module], tuple(shape)))
+        self.layers.append(Layer(self.names[module], tuple(shape), self.depth))
         return edited
+
+
+def ends_of(module: MessagePassing, edges: Tensor) -> Tensor:
+    """Senders, then receivers."""
+    return edges if module.flow == "source_to_target" else edges.flip(0)
 
 
 def edge_dim(module: MessagePassing, messages: Tensor) -> int:
@@ -114,10 +144,16 @@ def along_edges(values: Tensor, module: MessagePassing, messages: Tensor) -> Ten
 
 @contextmanager
 def counting_rounds(model: nn.Module) -> Iterator[list[nn.Module]]:
-    """Collect the module behind every round of message passing, whatever its edges."""
+    """Collect the module behind every hop of message passing, whatever its edges."""
     rounds: list[nn.Module] = []
+
+    def count(relations: Relations, module: nn.Module, inputs: tuple) -> None:
+        if relations.see(inputs[0]):
+            rounds.append(module)
+
     with ExitStack() as hooks:
         for module in model.modules():
             if isinstance(module, MessagePassing):
-                hooks.enter_context(module.register_propagate_forward_pre_hook(lambda m, _: rounds.append(m)))
+                watch = partial(count, Relations(module, hooks))
+                hooks.enter_context(module.register_propagate_forward_pre_hook(watch))
         yield rounds

@@ -4,39 +4,31 @@ import copy
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Data
 from torch_geometric.utils import scatter
 
 from edgewise.core.calling import call
 from edgewise.core.checks import check_choice, check_integer
-from edgewise.core.embeddings import MessageTap, Tap
+from edgewise.core.embeddings import Embedded, MessageTap, Tap
 from edgewise.core.errors import InputError, ModelError
 from edgewise.core.fields import Adjacency, NodeFields, Nodes, Reach, as_nodes
-from edgewise.core.graphs import Graphs, WholeGraphs, as_list, check_edges, join
+from edgewise.core.graphs import Graphs, WholeGraphs, as_list, as_one
 from edgewise.core.guard import shuffled_copies, untouched
 from edgewise.core.instances import Instances, Source
-from edgewise.core.masking import Replacing, Scaling
+from edgewise.core.masking import Baseline, Replacing, Scaling
 from edgewise.core.messages import Layer, MessageEditor, counting_rounds
 from edgewise.core.reach import find_reach
+from edgewise.core.recording import Recorder, Recording
 from edgewise.core.tasks import TASKS, Task
 from edgewise.core.vetting import check_independent, check_logits, check_rows, check_scaling
 
 Readout = str | Callable[[Tensor, Tensor], Tensor]
-
-
-@dataclass(frozen=True)
-class Embedded:
-    states: Tensor  # a row per node
-    embedding: Tensor  # a row per instance
-    output: Tensor  # a row per instance
-    encoded: Tensor  # what the head was given or, with no head, the output
 
 
 class Target:
@@ -174,9 +166,13 @@ class Target:
         """The output with every message multiplied by its edge's weight. Differentiable."""
         return self._forward(instances, editor=self._scaling(instances, weights)).output
 
-    def replace(self, instances: Instances, gates: Tensor, baselines: Sequence[Tensor]) -> Tensor:
+    def replace(
+        self, instances: Instances, gates: Tensor, baselines: Sequence[Baseline], weighted: bool = False
+    ) -> Tensor:
         """The output with each layer's messages mixed with its baseline by `gates`, [layers, edges]."""
-        editor = Replacing(self.model, instances.graph.edge_index, instances.widen(gates, 1), baselines)
+        editor = Replacing(
+            self.model, instances.graph.edge_index, instances.widen(gates, 1), baselines, weighted
+        )
         return self._forward(instances, editor=editor).output
 
     def embed(self, instances: Instances, weights: Tensor | None = None) -> Embedded:
@@ -191,19 +187,18 @@ class Target:
 
     def layers(self, instances: Instances) -> list[Layer]:
         """The rounds of messages that `replace` needs a gate and a baseline for."""
-        editor = MessageEditor(self.model, instances.graph.edge_index)
-        self._forward(instances, editor=editor)
-        return editor.layers
+        return [found.layer for found in self.record(instances).rounds]
+
+    def record(self, instances: Instances) -> Recording:
+        """One pass, with every message that can reach the output."""
+        if "scaling" not in self._vetted:  # a mask is no explanation if edges get round it
+            self._scaling(instances, torch.ones_like(instances.covered, dtype=torch.float))
+        recorder = Recorder(self.model, instances)
+        with torch.no_grad():
+            return recorder.finish(self._forward(instances, editor=recorder).output)
 
     def _fields(self, graphs: Graphs, nodes: Nodes | None) -> NodeFields:
-        if isinstance(graphs, Batch):
-            graph: Data = graphs
-            check_edges(graph)
-        else:
-            listed = as_list(graphs)
-            graph = listed[0] if len(listed) == 1 else join(listed)
-        if not graph.num_nodes:
-            raise InputError("The graph has no nodes. Give it x, or set num_nodes.")
+        graph = as_one(graphs)
         chosen, adjacency = as_nodes(nodes, graph.num_nodes), Adjacency.of(graph)
         if adjacency not in self._reaches:
             self._reaches[adjacency] = find_reach(graph, adjacency, self.device, self.run, self._count_rounds)

@@ -3,6 +3,7 @@
 import copy
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from edgewise.core import storage
 from edgewise.core.checks import check_integer
-from edgewise.core.errors import InputError
+from edgewise.core.errors import InputError, ModelError
 from edgewise.core.explanation import Explanation
 from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
@@ -80,8 +81,7 @@ class Explainer(ABC):
         explanations = []
         for batch in self.target.source(graphs, nodes).batches("Explaining"):
             with torch.no_grad():
-                scores = self.score(batch) if len(batch.covered) else torch.empty(0)
-            explanations += _split(batch, scores)
+                explanations += self._explain(batch)
         return explanations
 
     def with_target(self, target: Target) -> Self:
@@ -94,6 +94,9 @@ class Explainer(ABC):
     def save(self, path: PathLike) -> None:
         """Write one file, which `edgewise.load` opens. It holds no part of the model."""
         storage.write(Path(path), "explainer", *self._record())
+
+    def _explain(self, batch: Instances) -> list[Explanation]:
+        return split(batch, self.score(batch) if len(batch.covered) else torch.empty(0), {}, {})
 
     def _check_fitted(self) -> None:
         return
@@ -114,24 +117,29 @@ class Explainer(ABC):
         return
 
 
-def _split(batch: Instances, scores: Tensor) -> list[Explanation]:
-    counts = batch.edge_counts.tolist()
+def split(
+    batch: Instances, scores: Tensor, bits: Mapping[str, Tensor], figures: Mapping[str, Tensor]
+) -> list[Explanation]:
+    """`bits` have a column for each covered edge, and `figures` a value for each instance."""
+    if scores.shape != batch.covered.shape or not scores.isfinite().all():
+        raise ModelError("The explainer did not give every edge a finite score. Check the features for NaN.")
+    counts, listed = batch.edge_counts.tolist(), {name: values.tolist() for name, values in figures.items()}
+    tensors = {
+        "edge_index": batch.node_ids[batch.edge_index],
+        "scores": scores,
+        "edge_ids": batch.edge_ids,
+        **bits,
+    }
+    copies: Any = torch.split_with_sizes_copy  # torch's stubs say that it returns nothing
+    pieces = {name: copies(whole.cpu(), counts, -1) for name, whole in tensors.items()}
     centres = [None] * len(batch) if batch.centres is None else batch.node_ids[batch.centres].tolist()
     return [
-        Explanation(
-            ends,
-            own,
-            edge_ids=ids,
-            node=centre,
+        Explanation._adopt(
+            **{name: own[row] for name, own in pieces.items()},
+            diagnostics={name: own[row] for name, own in listed.items()},
+            node=centres[row],
             node_count=batch.source.node_count(index),
             directed=batch.directed,
         )
-        for ends, own, ids, centre, index in zip(
-            batch.node_ids[batch.edge_index].cpu().split(counts, dim=1),
-            scores.cpu().split(counts),
-            batch.edge_ids.cpu().split(counts),
-            centres,
-            batch.indices.tolist(),
-            strict=True,
-        )
+        for row, index in enumerate(batch.indices.tolist())
     ]

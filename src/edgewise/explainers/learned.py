@@ -21,7 +21,7 @@ from edgewise.core.target import Target
 from edgewise.explainers.base import Explainer, PathLike
 from edgewise.learning.checkpoints import History
 from edgewise.learning.loop import Schedule, train
-from edgewise.learning.selection import HELD_OUT, bounded, spread_sample, withhold
+from edgewise.learning.selection import HELD_OUT, MOST_HELD_OUT, bounded, spread_sample, withhold
 from edgewise.learning.soundness import find_fault
 
 MOST_EPOCHS = 100  # a handful of graphs has no more to teach
@@ -33,6 +33,7 @@ class LearnedExplainer(Explainer):
     # By default, a stage takes as many whole epochs as make about this many steps.
     FIT_STEPS: ClassVar[int]
     FINETUNE_STEPS: ClassVar[int]
+    MOST_HELD_OUT: ClassVar[int] = MOST_HELD_OUT
 
     def __init__(self, target: Target, seed: int = 0, **settings: Any) -> None:
         super().__init__(target, seed, **settings)
@@ -128,7 +129,8 @@ class LearnedExplainer(Explainer):
     ) -> None:
         assert self._network is not None
         stage = "Fine-tuning" if tuning else "Fitting"
-        training, withheld = withhold(source, held_out, self.seed)
+        training, withheld = withhold(source, held_out, self.seed, self.MOST_HELD_OUT)
+        checked = withheld if len(withheld) else spread_sample(source, self.seed)
         if epochs is None:
             epochs = self._default_epochs(len(training), len(withheld), tuning)
         check_integer("epochs", epochs)
@@ -141,12 +143,19 @@ class LearnedExplainer(Explainer):
             f"{stage} {type(self).__name__}",
             checkpoint=None if checkpoint is None else Path(checkpoint),
             identity=identity,
+            **self._supervision(source, checked, epochs, tuning),
         )
         kind = f"{self.target.level}s"
         which = f"held-out {kind}" if len(withheld) else f"{kind} that it was fitted on"
-        checked = withheld if len(withheld) else spread_sample(source, self.seed)
-        if fault := find_fault(self.target, self.score, self._unranked, source, checked, which):
+        if fault := self._find_fault(source, checked, which):
             warnings.warn(f"{type(self).__name__} {fault}", EdgewiseWarning, stacklevel=3)
+
+    def _supervision(self, source: Source, checked: Tensor, epochs: int, tuning: bool) -> dict[str, Any]:
+        """Further arguments for the training loop."""
+        return {}
+
+    def _find_fault(self, source: Source, checked: Tensor, which: str) -> str | None:
+        return find_fault(self.target, self.score, self._unranked, source, checked, which)
 
     def _unranked(self, instances: Instances) -> Tensor:
         """The network's own numbers, if `score` does anything that would hide their collapse."""

@@ -9,14 +9,33 @@ from edgewise.core import storage
 from edgewise.core.errors import StorageError
 from edgewise.core.target import Target, check_target
 from edgewise.explainers.base import Explainer, PathLike
+from edgewise.explainers.bottleneck import InformationBottleneck
 from edgewise.explainers.edge_effects import EdgeEffects
 from edgewise.explainers.egib import EGIB
+from edgewise.explainers.erasure import ErasureSearch
+from edgewise.explainers.gnn_explainer import GNNExplainer
+from edgewise.explainers.graphmask import GraphMask
+from edgewise.explainers.integrated_gradients import IntegratedGradients
+from edgewise.explainers.non_amortised import NonAmortisedGraphMask
 from edgewise.explainers.occlusion import Occlusion
 from edgewise.explainers.random import Random
 from edgewise.explainers.search import Search
 
 METHODS: dict[str, type[Explainer]] = {
-    method.__name__: method for method in (EGIB, EdgeEffects, Occlusion, Random, Search)
+    method.__name__: method
+    for method in (
+        EGIB,
+        EdgeEffects,
+        ErasureSearch,
+        GNNExplainer,
+        GraphMask,
+        InformationBottleneck,
+        IntegratedGradients,
+        NonAmortisedGraphMask,
+        Occlusion,
+        Random,
+        Search,
+    )
 }
 
 

@@ -21,6 +21,8 @@ WARM_UP = 0.05
 
 # Given a batch's items, the named terms of the loss. "loss" is descended.
 Objective = Callable[[Tensor], dict[str, Tensor]]
+# The validation loss, or figures to record of which "validation" is that loss.
+Validation = Callable[[], float | dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Schedule:
     seed: int
     patience: int | None = None  # epochs without a better validation loss before stopping
     brief: bool = False  # make the most of few steps: Muon, at a rate that rises briefly and then falls to 0
+    most_steps: int | None = None  # in one epoch, which then sees only a sample of the items
 
 
 def train(
@@ -40,7 +43,8 @@ def train(
     schedule: Schedule,
     description: str,
     *,
-    validate: Callable[[], float] | None = None,
+    validate: Validation | None = None,
+    begin_epoch: Callable[[int], None] | None = None,
     checkpoint: Path | None = None,
     identity: Mapping[str, object] | None = None,
 ) -> History:
@@ -49,26 +53,29 @@ def train(
     With `validate`, the epoch with the lowest validation loss is kept. With `checkpoint`, the state is
     saved after each epoch, and a run with the same `identity` carries on from it with the same result.
     """
-    if torch.is_inference_mode_enabled():
-        raise InputError(f"{description} needs gradients. Call it outside torch.inference_mode().")
+    gradients = differentiating(description)
     device = next(module.parameters()).device
     optimiser = Muon if schedule.brief else torch.optim.Adam
     state = State(module, optimiser(module.parameters(), lr=schedule.learning_rate))
     store = None
     if checkpoint is not None:
-        # At a constant rate, a run can go on for more epochs than were first asked for.
-        own = {"items": len(items), **asdict(schedule if schedule.brief else replace(schedule, epochs=0))}
+        # If all epochs are alike, a run can go on for more than were first asked for.
+        alike = not schedule.brief and begin_epoch is None
+        own = {"items": len(items), **asdict(replace(schedule, epochs=0) if alike else schedule)}
         store = Checkpoint(checkpoint, {**own, **(identity or {})})
         store.restore(state, schedule.epochs)
-    steps = max(1, len(items) // schedule.batch_size)  # the remainder is spread out, so no batch is tiny
-    with progress(description, schedule.epochs * steps) as bar, torch.enable_grad():
+    batches = max(1, len(items) // schedule.batch_size)  # the remainder is spread out, so no batch is tiny
+    steps = min(batches, schedule.most_steps or batches)
+    with progress(description, schedule.epochs * steps) as bar, gradients:
         bar.update(len(state.history) * steps)
         while len(state.history) < schedule.epochs and not _stalled(state.history, schedule.patience):
             epoch = len(state.history)
             record: dict[str, float] = defaultdict(float)
             module.train()
+            if begin_epoch is not None:
+                begin_epoch(epoch)
             with seeded(_epoch_seed(schedule.seed, epoch), device):
-                for step, batch in enumerate(items[torch.randperm(len(items))].tensor_split(steps)):
+                for step, batch in enumerate(items[torch.randperm(len(items))].tensor_split(batches)[:steps]):
                     if schedule.brief:
                         done = (epoch * steps + step + 0.5) / (schedule.epochs * steps)
                         share = min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
@@ -80,7 +87,7 @@ def train(
                     bar.update()
             module.eval()
             if validate is not None:
-                record["validation"] = _validate(state, validate)
+                record |= _validate(state, validate)
             state.history.append(dict(record))
             bar.set_postfix(loss=f"{record['loss']:.3f}", refresh=False)
             if store is not None:
@@ -89,6 +96,12 @@ def train(
         module.load_state_dict(state.best)
     module.eval().zero_grad()
     return state.history
+
+
+def differentiating(who: str) -> torch.enable_grad:
+    if torch.is_inference_mode_enabled():
+        raise InputError(f"{who} needs gradients. Call it outside torch.inference_mode().")
+    return torch.enable_grad()
 
 
 def _descend(state: State, loss: Tensor, description: str) -> None:
@@ -101,11 +114,12 @@ def _descend(state: State, loss: Tensor, description: str) -> None:
     state.optimizer.step()
 
 
-def _validate(state: State, validate: Callable[[], float]) -> float:
-    loss = validate()
-    if loss < min((record["validation"] for record in state.history), default=math.inf):
+def _validate(state: State, validate: Validation) -> dict[str, float]:
+    found = validate()
+    figures = found if isinstance(found, dict) else {"validation": found}
+    if figures["validation"] < min((record["validation"] for record in state.history), default=math.inf):
         state.best = {name: value.clone() for name, value in state.module.state_dict().items()}
-    return loss
+    return figures
 
 
 def _epoch_seed(seed: int, epoch: int) -> int:

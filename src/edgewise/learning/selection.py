@@ -19,13 +19,13 @@ def spread_sample(source: Source, seed: int) -> Tensor:
     return bounded(source, _shuffled(source, seed)[:SAMPLE])
 
 
-def withhold(source: Source, share: float, seed: int) -> tuple[Tensor, Tensor]:
+def withhold(source: Source, share: float, seed: int, most: int = MOST_HELD_OUT) -> tuple[Tensor, Tensor]:
     """The instances to train on, and those to check the result on."""
     check_number("held_out", share, allow_zero=True)
     if share > 0.5:
         raise InputError(f"held_out is the share of graphs not to train on, at most 0.5, not {share!r}.")
     indices = _shuffled(source, seed)
-    count = min(max(round(share * len(indices)), FEWEST_HELD_OUT), MOST_HELD_OUT)
+    count = min(max(round(share * len(indices)), FEWEST_HELD_OUT), most)
     kept = len(indices) - (count if share and len(indices) >= FEWEST_TO_SPARE_ANY else 0)
     return indices[:kept].sort().values, indices[kept:]
 

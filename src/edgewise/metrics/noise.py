@@ -1,5 +1,7 @@
 """Random scores that depend on the instance and the seed, and on nothing else in the batch."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,7 +11,21 @@ from edgewise.core.instances import Instances
 
 def edge_noise(instances: Instances, seed: int, draw: int = 0) -> Tensor:
     """A uniform number in [0, 1) for each covered edge, the same for both directions."""
-    owners, units = instances.owners.cpu().numpy(), instances.units.cpu().numpy()
+    units = instances.units.cpu().numpy()
+    firsts = np.unique(units, return_index=True)[1]
+    return _uniform(_edge_keys(instances, seed, draw)[firsts][units]).to(instances.owners.device)
+
+
+def message_noise(instances: Instances, seed: int, layers: int) -> Iterator[Tensor]:
+    """Endless draws of a uniform number in [0, 1) for each layer and covered edge."""
+    keys = _edge_keys(instances, seed, 0) + _mix(np.arange(layers, dtype=np.uint64))[:, None]
+    while True:
+        keys = _mix(keys)
+        yield _uniform(keys).to(instances.owners.device)
+
+
+def _edge_keys(instances: Instances, seed: int, draw: int) -> np.ndarray:
+    owners = instances.owners.cpu().numpy()
     senders, receivers = instances.node_ids[instances.edge_index].cpu().numpy().astype(np.uint64)
     ids = instances.edge_ids.cpu().numpy().astype(np.uint64)
     # An instance is known by its edges and its centre, so that instances get independent numbers.
@@ -17,10 +33,11 @@ def edge_noise(instances: Instances, seed: int, draw: int = 0) -> Tensor:
     np.add.at(identities, owners, _mix(_mix(senders) + receivers))
     if instances.centres is not None:
         identities = _mix(identities) + instances.node_ids[instances.centres].cpu().numpy().astype(np.uint64)
-    keys = _mix(_mix(_mix(identities) + np.uint64(seed))[owners] + ids)
-    firsts = np.unique(units, return_index=True)[1]
-    uniform = (keys[firsts][units] >> np.uint64(40)).astype(np.float32) / 2**24
-    return torch.from_numpy(uniform).to(instances.owners.device)
+    return _mix(_mix(_mix(identities) + np.uint64(seed))[owners] + ids)
+
+
+def _uniform(keys: np.ndarray) -> Tensor:
+    return torch.from_numpy((keys >> np.uint64(40)).astype(np.float32) / 2**24)
 
 
 def set_keys(items: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """Drawing an explanation of any graph."""
 
+from collections.abc import Sequence
+
 import networkx
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,9 +27,7 @@ def draw_graph(graph: networkx.Graph, centre: int | None, ax: Axes | None) -> Ax
         shown.add_nodes_from(graph)
     shown.add_nodes_from([] if centre is None else [centre])
     shown.add_weighted_edges_from(edges[-MOST_EDGES:], weight="score")
-    places = networkx.spring_layout(shown, seed=0, iterations=200)
-    if len(shown) > 2 and networkx.is_connected(plain := shown.to_undirected()):
-        places = networkx.kamada_kawai_layout(plain, pos=places)
+    places = lay_out(shown)
     scores = np.array([score for *_, score in shown.edges(data="score")])
     if len(scores):
         scale = ScalarMappable(Normalize(scores.min(), scores.max()), COLOURS)
@@ -41,10 +41,24 @@ def draw_graph(graph: networkx.Graph, centre: int | None, ax: Axes | None) -> Ax
             node_size=200,
         )
         ax.figure.colorbar(scale, ax=ax, label="score", shrink=0.7)
-    labelled = len(shown) <= MOST_LABELS
-    colours = ["#7fb2e5" if node == centre else "#e4e7eb" for node in shown]
-    networkx.draw_networkx_nodes(shown, places, ax=ax, node_size=200 if labelled else 25, node_color=colours)
-    if labelled:
-        networkx.draw_networkx_labels(shown, places, ax=ax, font_size=8)
-    ax.set_axis_off()
+    draw_nodes(shown, places, centre, ax)
     return ax
+
+
+def lay_out(graph: networkx.Graph) -> dict:
+    places = networkx.spring_layout(graph, seed=0, iterations=200)
+    if len(graph) > 2 and networkx.is_connected(plain := graph.to_undirected()):
+        return networkx.kamada_kawai_layout(plain, pos=places)
+    return places
+
+
+def draw_nodes(
+    graph: networkx.Graph, places: dict, centre: int | None, ax: Axes, labels: Sequence[str] | None = None
+) -> None:
+    labelled = len(graph) <= MOST_LABELS
+    colours = ["#7fb2e5" if node == centre else "#e4e7eb" for node in graph]
+    networkx.draw_networkx_nodes(graph, places, ax=ax, node_size=200 if labelled else 25, node_color=colours)
+    for node in graph if labelled else ():
+        name, (x, y) = node if labels is None else labels[node], places[node]
+        ax.text(x, y, str(name), fontsize=8, ha="center", va="center", parse_math=False)
+    ax.set_axis_off()

@@ -1,0 +1,1 @@
+"""What gates say about a whole data set."""
