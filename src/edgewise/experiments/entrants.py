@@ -63,7 +63,7 @@ def on_mutagenicity(seed: int) -> list[Contest]:
 def on_cora(seed: int) -> list[Contest]:
     """Test nodes. The explainers are fitted on nodes that are in no part of the public split's scoring."""
     graph = load_cora()
-    target = Target(_train_gcn(graph, seed), level="node", task="multiclass")
+    target = Target(train_gcn(graph, seed), level="node", task="multiclass")
     with seeded(seed):
         test = graph.test_mask.nonzero().squeeze(1)
         nodes = test[torch.randperm(len(test))[:CORA_NODES]]
@@ -105,7 +105,7 @@ def _for_graphs(
     }
 
 
-def _train_gcn(graph: Data, seed: int) -> GCN:
+def train_gcn(graph: Data, seed: int) -> GCN:
     """Kipf and Welling's recipe, on features that are not normalised."""
     with seeded(seed), torch.enable_grad():
         model = GCN(graph.num_features, CORA_WIDTH, 2, int(graph.y.max()) + 1, dropout=0.5)
