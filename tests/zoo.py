@@ -4,14 +4,33 @@ import copy
 
 import torch
 from torch import nn
-from torch_geometric.data import Batch, Data
-from torch_geometric.nn import GATConv, GCNConv, GINConv, GINEConv, SAGEConv, SimpleConv, global_add_pool
+from torch_geometric.data import Batch, Data, HeteroData
+from torch_geometric.nn import (
+    GATConv,
+    GCNConv,
+    GINConv,
+    GINEConv,
+    GraphSAGE,
+    HeteroConv,
+    HGTConv,
+    SAGEConv,
+    SimpleConv,
+    global_add_pool,
+    to_hetero,
+)
 from torch_geometric.utils import to_undirected
 
 import edgewise as ew
 from edgewise.core.numbers import seeded
 
 FEATURES, WIDTH = 5, 12
+# Settings for the methods that search or optimise on each instance.
+BRIEF = {
+    "ErasureSearch": {"most_edges": 60, "tolerance": 1.0},
+    "GNNExplainer": {"steps": 3},
+    "IntegratedGradients": {"steps": 3},
+    "NonAmortisedGraphMask": {"steps": 2},
+}
 
 
 def mlp(inputs, outputs):
@@ -150,3 +169,63 @@ def trained_on_planted():
         nn.functional.binary_cross_entropy_with_logits(model(batch)[:, 0], batch.y.float()).backward()
         optimizer.step()
     return ew.Target(model, task="binary")
+
+
+class TwoHeads(nn.Module):
+    """A variational encoder."""
+
+    def __init__(self):
+        super().__init__()
+        self.mean, self.spread = GCNConv(FEATURES, 4), GCNConv(FEATURES, 4)
+
+    def forward(self, x, edge_index):
+        return self.mean(x, edge_index), self.spread(x, edge_index)
+
+
+WIDTHS = {"user": 3, "item": FEATURES}
+RATES, RATED, KNOWS = ("user", "rates", "item"), ("item", "rated", "user"), ("user", "knows", "user")
+METADATA = (list(WIDTHS), [RATES, RATED, KNOWS])
+
+
+def typed_graph(seed=0, users=5, items=4, edges=6):
+    with seeded(seed):
+        data = HeteroData()
+        data["user"].x, data["item"].x = torch.randn(users, 3), torch.randn(items, FEATURES)
+        rates = torch.stack([torch.randint(users, (edges,)), torch.randint(items, (edges,))]).unique(dim=1)
+        data[RATES].edge_index, data[RATED].edge_index = rates, rates.flip(0)
+        data[KNOWS].edge_index = graph(users, edges, seed).edge_index
+        return data
+
+
+def hetero_conv(widths, outputs):
+    return HeteroConv(
+        {
+            RATES: SAGEConv((widths["user"], widths["item"]), outputs),
+            RATED: GATConv((widths["item"], widths["user"]), outputs, add_self_loops=False),
+            KNOWS: GCNConv(widths["user"], outputs),
+        }
+    )
+
+
+class TypedLayers(nn.Module):
+    def __init__(self, layer):
+        super().__init__()
+        self.first, self.second = layer(WIDTHS, WIDTH), layer(dict.fromkeys(WIDTHS, WIDTH), WIDTH)
+
+    def forward(self, x_dict, edge_index_dict):
+        hidden = {name: x.tanh() for name, x in self.first(x_dict, edge_index_dict).items()}
+        return self.second(hidden, edge_index_dict)
+
+
+TYPED_MODELS = {
+    "to_hetero": lambda: to_hetero(GraphSAGE(-1, WIDTH, 2, act="tanh"), METADATA),
+    "HeteroConv": lambda: TypedLayers(hetero_conv),
+    "HGT": lambda: TypedLayers(lambda widths, outputs: HGTConv(widths, outputs, METADATA, 2)),
+}
+
+
+def typed_model(name="HeteroConv"):
+    with seeded(0):
+        model, data = TYPED_MODELS[name](), typed_graph()
+        model(data.x_dict, data.edge_index_dict)  # some weights are lazy
+    return model

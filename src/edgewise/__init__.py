@@ -5,11 +5,14 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edgewise.analyses.checkup import check
     from edgewise.analyses.dropping import Dropping, dropping
     from edgewise.analyses.kappa import fleiss_kappa
     from edgewise.analyses.kept import KeptEdges, kept_edges
+    from edgewise.chem.chemprop_models import chemprop_graphs, chemprop_target
     from edgewise.core.errors import EdgewiseError, EdgewiseWarning
     from edgewise.core.explanation import Explanation
+    from edgewise.core.marking import messages
     from edgewise.core.target import Target
     from edgewise.explainers.bottleneck import InformationBottleneck
     from edgewise.explainers.edge_effects import EdgeEffects
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from edgewise.explainers.integrated_gradients import IntegratedGradients
     from edgewise.explainers.non_amortised import NonAmortisedGraphMask
     from edgewise.explainers.occlusion import Occlusion
+    from edgewise.explainers.pyg_algorithm import PyGAlgorithm
     from edgewise.explainers.random import Random
     from edgewise.explainers.recommended import explain
     from edgewise.explainers.registry import load
@@ -46,9 +50,13 @@ __all__ = [
     "KeptEdges",
     "NonAmortisedGraphMask",
     "Occlusion",
+    "PyGAlgorithm",
     "Random",
     "Search",
     "Target",
+    "check",
+    "chemprop_graphs",
+    "chemprop_target",
     "dropping",
     "evaluate",
     "evidence",
@@ -56,6 +64,7 @@ __all__ = [
     "fleiss_kappa",
     "kept_edges",
     "load",
+    "messages",
 ]
 
 # Names load on first use, so that the command can answer --help without importing torch.
@@ -76,9 +85,13 @@ _HOMES = {
     "KeptEdges": "analyses.kept",
     "NonAmortisedGraphMask": "explainers.non_amortised",
     "Occlusion": "explainers.occlusion",
+    "PyGAlgorithm": "explainers.pyg_algorithm",
     "Random": "explainers.random",
     "Search": "explainers.search",
     "Target": "core.target",
+    "check": "analyses.checkup",
+    "chemprop_graphs": "chem.chemprop_models",
+    "chemprop_target": "chem.chemprop_models",
     "dropping": "analyses.dropping",
     "evaluate": "metrics.evaluation",
     "evidence": "metrics.evidence",
@@ -86,6 +99,7 @@ _HOMES = {
     "fleiss_kappa": "analyses.kappa",
     "kept_edges": "analyses.kept",
     "load": "explainers.registry",
+    "messages": "core.marking",
 }
 
 

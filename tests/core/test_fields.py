@@ -118,25 +118,105 @@ def test_nodes_that_do_not_exist_are_refused(nodes):
         ew.explain(ew.Target(zoo.Encoder(), level="node"), zoo.graph(), nodes)
 
 
-@pytest.mark.parametrize("size", [12, 400])
-def test_a_model_that_looks_at_all_nodes_is_refused(size):
-    class Centred(zoo.Encoder):
-        def forward(self, x, edge_index):
-            states = super().forward(x, edge_index)
-            return states - states.mean(0)
+class Centred(zoo.Encoder):
+    def forward(self, x, edge_index, edge_attr):
+        states = super().forward(x, edge_index)
+        return states - states.mean(0)
 
-    with pytest.raises(ew.EdgewiseError, match="normalisation"):
-        ew.explain(ew.Target(Centred(), level="node"), ring(size), [0])
+
+@pytest.mark.parametrize("size", [12, 400])
+def test_a_model_that_looks_at_all_nodes_is_run_on_the_whole_graph(size):
+    model, data = Centred(), ring(size)
+    data.edge_attr = torch.zeros(data.num_edges, 3)
+    (explanation,) = ew.Occlusion(ew.Target(model, level="node", task="regression")).explain(data, [0])
+    far = torch.isin(data.edge_index, torch.tensor([size // 2, size // 2 + 1])).all(0)
+    change = (zoo.direct(model, data) - zoo.direct(model, zoo.without(data, far)))[0, 0].abs()
+    assert change > 1e-5
+    torch.testing.assert_close(explanation.scores[far], change.expand(2), atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("normalise", [lambda x: x - x.mean(0), lambda x: x / x.max()])
 @pytest.mark.parametrize("size", [60, 400])
-def test_a_model_that_scales_its_input_by_all_nodes_is_refused(normalise, size):
+def test_a_model_that_scales_its_input_by_all_nodes_sees_them_all(normalise, size):
     class Normalised(zoo.Encoder):
-        def forward(self, x, edge_index):
+        def forward(self, x, edge_index, edge_attr):
             return super().forward(normalise(x), edge_index)
 
     for data in (ring(size), zoo.graph(size, 3 * size)):
         data.x = torch.cat([data.x, 5 * torch.eye(1, 5)])  # a node apart from the rest
-        with pytest.raises(ew.EdgewiseError, match="normalisation"):
-            ew.explain(ew.Target(Normalised(), level="node"), data, [0])
+        outputs = ew.Target(Normalised(), level="node").predict(data, [0, 9])
+        torch.testing.assert_close(outputs, zoo.direct(Normalised(), data)[[0, 9]])
+
+
+class Featureless(zoo.Encoder):
+    def __init__(self, size):
+        super().__init__("gcn")
+        self.table = nn.Parameter(ring(size).x)
+
+    def forward(self, edge_index):
+        return super().forward(self.table, edge_index)
+
+
+def test_a_model_that_looks_nodes_up_by_position_keeps_their_numbers_and_its_receptive_field():
+    model, data = Featureless(50), Data(edge_index=ring(50).edge_index, num_nodes=50)
+    target = ew.Target(model, level="node")
+    torch.testing.assert_close(target.predict(data), model(data.edge_index))
+    assert ew.Occlusion(target).explain(data, [20])[0].edge_index.unique().tolist() == [18, 19, 20, 21, 22]
+
+
+def test_such_a_model_is_refused_on_a_graph_too_large_to_run_whole(monkeypatch):
+    monkeypatch.setattr("edgewise.core.reach.LARGEST_FIELD", 1000)
+    with pytest.raises(ew.EdgewiseError, match=r"normalisation.*whole graph"):
+        ew.Target(Centred(), level="node").predict(ring(400), [0])
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_part_of_a_large_graph_shows_the_models_reach(name, directed, monkeypatch):
+    monkeypatch.setattr("edgewise.core.reach.MOST_EDGES", 1000)
+    data, nodes = zoo.graph(3000, 6000 if directed else 4000, 1, directed), range(50)
+    outputs = ew.Target(MODELS[name], level="node").predict(data, nodes)
+    torch.testing.assert_close(outputs, zoo.direct(MODELS[name], data)[:50], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::edgewise.EdgewiseWarning")
+def test_a_hub_past_the_limit_is_refused_by_name_and_left_out_of_a_fit(monkeypatch):
+    data = ring(300)
+    spokes = torch.stack([torch.full((100,), 7), torch.arange(100, 200)])
+    data.edge_index = to_undirected(torch.cat([data.edge_index, spokes], dim=1))
+    target = ew.Target(zoo.Encoder(depth=1), level="node")
+    target.predict(data, [7])
+    for name, limit in {"LARGEST_FIELD": 200, "LARGEST_TO_FIT_ON": 100, "MOST_TO_FIT_ON": 250}.items():
+        monkeypatch.setattr(f"edgewise.core.fields.{name}", limit)
+    explainer, fitted_on = ew.EdgeEffects(target).fit(data, epochs=1), target.source(data, fit_seed=0).centres
+    assert len(fitted_on[0]) in (249, 250)
+    assert 7 not in fitted_on
+    assert len(explainer.explain(data, [50])[0].scores) == 4
+    for nodes in ([50, 7], [7]):
+        with pytest.raises(ew.EdgewiseError, match="field of node 7 has more than 200"):
+            explainer.explain(data, nodes)
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("layer", [lambda i, o: DirGNNConv(SAGEConv(i, o)), lambda i, o: ChebConv(i, o, K=2)])
+def test_what_the_probes_miss_in_a_sparse_graph_shows_on_the_nodes_that_are_asked_for(layer, seed):
+    model, data = zoo.Encoder(layer, depth=1), zoo.graph(300, 70, seed, directed=True)
+    target = ew.Target(model, level="node")
+    target.predict(data, [0])
+    torch.testing.assert_close(target.predict(data), zoo.direct(model, data))
+
+
+def test_a_model_that_pools_over_each_of_several_graphs_gets_their_batch():
+    def model(x, edge_index, batch):
+        states = zoo.Sums()(x, edge_index)
+        return states - scatter(states, batch, reduce="mean")[batch]
+
+    batch = Batch.from_data_list(zoo.graphs(4))
+    expected = model(batch.x, batch.edge_index, batch.batch)
+    torch.testing.assert_close(ew.Target(model, level="node").predict(zoo.graphs(4)), expected)
+
+
+def test_a_model_that_keeps_its_own_edges_is_refused():
+    data = zoo.graph(40, 60)
+    with pytest.raises(ew.EdgewiseError, match="keep its own"):
+        ew.explain(ew.Target(lambda x, edge_index: zoo.Sums()(x, data.edge_index), level="node"), data, [3])

@@ -19,6 +19,8 @@ VARIANTS = {
     "gat without loops": lambda i, o: GATConv(i, o, add_self_loops=False),
     "gatv2": GATv2Conv,
     "mean with weights": lambda i, o: GraphConv(i, o, aggr="mean"),
+    "max": lambda i, o: GraphConv(i, o, aggr="max"),
+    "min": lambda i, o: GraphConv(i, o, aggr="min"),
     "reversed flow": lambda i, o: GraphConv(i, o, aggr="mean", flow="target_to_source"),
 }
 
@@ -133,7 +135,7 @@ class Dense(nn.Module):
 
 class Rewired(Twice):
     def forward(self, x, edge_index):
-        return self.conv(x, edge_index.flip(0))
+        return self.conv(x, torch.stack([edge_index[0], edge_index[1] // 3 * 3 + 2]))
 
 
 class Decoy(Twice):
@@ -154,9 +156,7 @@ def test_a_mask_that_cannot_reach_the_edges_is_refused_and_deletion_still_works(
     target, batch = batch_of(model, data)
     with pytest.raises(ew.EdgewiseError, match=f"{cause}.*Occlusion"):
         target.scale(batch, torch.ones(2))
-    assert ew.Occlusion(target).explain(data)[0].scores.tolist() == (
-        [10, 100] if isinstance(model, Rewired) else [1, 10]
-    )
+    assert ew.Occlusion(target).explain(data)[0].scores.tolist() == [1, 10]
 
 
 def test_a_weighted_baseline_gets_the_layers_normalisation():

@@ -177,7 +177,8 @@ def test_a_model_that_would_be_misread_is_refused(target, cause):
     ("graphs", "cause"),
     [
         ("CCO", "Found str"),
-        (HeteroData(), "Found HeteroData"),
+        (HeteroData(), "edge_index for each edge type"),
+        ([GRAPHS[0], zoo.typed_graph()], "one kind"),
         (Data(adj_t=torch.eye(5).to_sparse(), **GRAPHS[0].to_dict()), "has adj_t"),
         *((kind(**Batch.from_data_list(GRAPHS).to_dict()), "by hand") for kind in (Data, Batch)),
         (Data(x=torch.ones(2, 5)), "needs an edge_index"),

@@ -28,18 +28,11 @@ TARGETS = {
     "node-head": lambda: ew.Target(zoo.Encoder("gat"), level="node", head=zoo.head(1), task="binary"),
     "node-end-to-end": lambda: ew.Target(zoo.Encoder("gcn"), level="node", task="multiclass"),
 }
-# For the methods that search or optimise on each instance.
-BRIEF = {
-    "ErasureSearch": {"most_edges": 60, "tolerance": 1.0},
-    "GNNExplainer": {"steps": 3},
-    "IntegratedGradients": {"steps": 3},
-    "NonAmortisedGraphMask": {"steps": 2},
-}
 
 
 @pytest.fixture(params=METHODS, scope="module")
 def method(request):
-    return functools.partial(METHODS[request.param], **BRIEF.get(request.param, {}))
+    return functools.partial(METHODS[request.param], **zoo.BRIEF.get(request.param, {}))
 
 
 @pytest.fixture(params=TARGETS, scope="module")

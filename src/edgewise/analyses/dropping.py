@@ -10,9 +10,9 @@ from torch import Tensor
 from edgewise.core.checks import check_integer, check_share
 from edgewise.core.edges import rank_within
 from edgewise.core.errors import InputError
-from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
 from edgewise.core.instances import Instances
+from edgewise.core.subjects import Links, Nodes
 from edgewise.explainers.gated import GatedExplainer, Mask
 from edgewise.metrics.divergence import Original, spread_of
 from edgewise.metrics.noise import message_noise
@@ -47,6 +47,7 @@ def dropping(
     explainer: GatedExplainer,
     graphs: Graphs,
     nodes: Nodes | None = None,
+    links: Links | None = None,
     *,
     score: Callable[[Tensor], float] | None = None,
     shares: Sequence[float] = SHARES,
@@ -70,7 +71,7 @@ def dropping(
         check_share("Each of shares", share)
     target, task = explainer.target, explainer.target.meaning
     outputs, intact, kept, sent = defaultdict(list), [], 0, 0
-    for batch in target.source(graphs, nodes).batches("Dropping"):
+    for batch in target.source(graphs, nodes, links).batches("Dropping"):
         with torch.no_grad():
             mask = explainer.mask(batch)
             for name, draws in _trials(batch, mask, shares, seed).items():

@@ -88,7 +88,7 @@ def gates_of(explanations: list[Explanation]) -> tuple[Tensor, Tensor]:
 def _labels(explanations: list[Explanation], groups: Sequence | Tensor | None, alone: bool) -> np.ndarray:
     if groups is None:
         return np.full(sum(len(explanation.edge_ids) for explanation in explanations), "edges")
-    if alone or explanations[0].node is not None:
+    if alone or explanations[0].level != "graph":
         each = [as_labels(groups)] * len(explanations)
     elif len(groups) == len(explanations) and np.ndim(as_labels(groups[0])) == 1:
         each = list(map(as_labels, groups))

@@ -44,13 +44,19 @@ def match(edges: Tensor, reference: Tensor) -> Tensor:
     return torch.where(inside & (known[places] == keys), columns[places], -1)
 
 
-def pair_directions(edge_index: Tensor, owners: Tensor) -> Tensor:
+def pair_directions(edge_index: Tensor, owners: Tensor, kinds: Tensor | None = None) -> Tensor:
     """Number the units: an edge with its reverse in an undirected graph, a lone edge in a directed one.
 
-    `owners` gives each edge's graph. Units are numbered in the order of their first edge.
+    `owners` gives each edge's graph. Units are numbered in the order of their first edge. Repeated edges
+    are paired in the order of their `kinds`.
     """
     columns = torch.arange(edge_index.size(1), device=edge_index.device)
-    reverse = match(edge_index.flip(0), edge_index)
+    if kinds is None:
+        reverse = match(edge_index.flip(0), edge_index)
+    else:
+        order = kinds.argsort(stable=True)
+        found = match(edge_index[:, order].flip(0), edge_index[:, order])
+        reverse = torch.empty_like(order).index_copy_(0, order, torch.where(found < 0, -1, order[found]))
     directed = torch.isin(owners, owners[reverse < 0])
     return torch.where(directed, columns, torch.minimum(columns, reverse)).unique(return_inverse=True)[1]
 

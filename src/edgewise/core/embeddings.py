@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MessagePassing
 
 from edgewise.core.errors import ModelError
+from edgewise.core.numbering import Numbering
 
 NARROW = 64
 
 
 @dataclass(frozen=True)
 class Embedded:
-    states: Tensor  # a row per node
+    states: Any  # a row per node or, if nothing was tapped, what the model returned
     embedding: Tensor  # a row per instance
     output: Tensor  # a row per instance
     encoded: Tensor  # what the head was given or, with no head, the output
@@ -24,21 +25,21 @@ class Embedded:
 class Tap:
     """Records, during one pass, what the message-passing layers (or a named module) put out."""
 
-    def __init__(self, model: nn.Module, place: str | None, node_count: int, graph_count: int) -> None:
-        self.model = model
+    def __init__(self, numbering: Numbering, place: str | None) -> None:
+        self.numbering = numbering
         self.place = place
-        self.node_count = node_count
-        self.graph_count = graph_count
         self.states: list[Tensor] = []
         self.pooled: Tensor | None = None  # the first input with a row per graph after the last node states
 
     @contextmanager
     def attached(self) -> Iterator[None]:
         with ExitStack() as hooks:
-            for name, module in self.model.named_modules():
-                hooks.enter_context(module.register_forward_pre_hook(self._see_input))
-                if name == self.place or (self.place is None and isinstance(module, MessagePassing)):
-                    hooks.enter_context(module.register_forward_hook(self._see_states))
+            model = self.numbering.model
+            for module in model.modules():
+                if not isinstance(module, torch.jit.ScriptModule):  # they take no hooks
+                    hooks.enter_context(module.register_forward_pre_hook(self._see_input))
+            for module in [model.get_submodule(self.place)] if self.place else self.numbering.layers:
+                hooks.enter_context(module.register_forward_hook(self._see_states))
             yield
 
     def node_states(self, returned: Tensor | None) -> Tensor:
@@ -53,20 +54,15 @@ class Tap:
         return torch.cat(states, dim=1)
 
     def _see_states(self, module: nn.Module, inputs: tuple, output: object) -> None:
-        if (states := self._per_node(output)) is not None:
+        if (states := self.numbering.leaving(module, output)) is not None:
             self.states.append(states.clone())  # an in-place activation may follow
             self.pooled = None
 
-    def _per_node(self, value: object) -> Tensor | None:
-        states = value[0] if isinstance(value, tuple) else value
-        if isinstance(states, Tensor) and states.dim() >= 2 and len(states) == self.node_count:
-            return states.flatten(1)
-        return None
-
     def _see_input(self, module: nn.Module, inputs: tuple) -> None:
-        given = inputs[0] if inputs else None
-        if self.pooled is None and isinstance(given, Tensor) and given.shape[:-1] == (self.graph_count,):
-            self.pooled = given.clone()
+        given, count = inputs[0] if inputs else None, self.numbering.view.count
+        if self.pooled is None and isinstance(given, Tensor) and given.is_floating_point():
+            rows = torch.atleast_2d(given)  # a model of one graph may have no batch dimension
+            self.pooled = rows.clone() if rows.shape[:-1] == (count,) else None
 
 
 def check_width(states: Tensor, width: int) -> Tensor:
@@ -86,33 +82,35 @@ class MessageTap(Tap):
     A layer's output goes on into the next one's messages, so it is kept too only if that costs little.
     """
 
-    def __init__(self, model: nn.Module, place: str | None, node_count: int, graph_count: int) -> None:
-        super().__init__(model, place, node_count, graph_count)
+    def __init__(self, numbering: Numbering, place: str | None) -> None:
+        super().__init__(numbering, place)
         self._sent: Tensor | None = None
         self._last: Tensor | None = None
 
     @contextmanager
     def attached(self) -> Iterator[None]:
         with ExitStack() as hooks:
-            for module in self.model.modules():
-                if isinstance(module, MessagePassing):
-                    hooks.enter_context(module.register_propagate_forward_pre_hook(self._see_sent))
-                    hooks.enter_context(module.register_forward_hook(self._see_states))
+            for module in self.numbering.layers:
+                hooks.enter_context(module.register_propagate_forward_pre_hook(self._see_sent))
+                hooks.enter_context(module.register_forward_hook(self._see_states))
             yield
 
     def node_states(self, returned: Tensor | None) -> Tensor:
         """A model that shows no node states gets a column of zeros."""
         last = self._last if returned is None else returned
-        device = next(self.model.parameters(), torch.empty(0)).device
         states = self.states if last is None else [*self.states, last]
-        return torch.cat(states, dim=1) if states else torch.zeros(self.node_count, 1, device=device)
+        return (
+            torch.cat(states, dim=1)
+            if states
+            else torch.zeros_like(self.numbering.view.flat.batch[:, None], dtype=torch.float)
+        )
 
     def _see_sent(self, module: nn.Module, inputs: tuple) -> None:
         if self._sent is None:
-            self._sent = self._per_node(inputs[2].get("x"))
+            self._sent = self.numbering.entering(module, inputs[2].get("x"))
 
     def _see_states(self, module: nn.Module, inputs: tuple, output: object) -> None:
-        states, self._last = self._per_node(output), None
+        states, self._last = self.numbering.leaving(module, output), None
         if self._sent is not None:
             self.states.append(self._sent)
         if states is not None and (self._sent is None or states.size(1) <= NARROW):

@@ -1,4 +1,4 @@
-"""The result of explaining one graph or node."""
+"""The result of explaining one graph, node or link."""
 
 import base64
 import io
@@ -12,6 +12,8 @@ from torch import Tensor
 from edgewise.core.checks import check_ratio
 from edgewise.core.edges import mean_by, pair_directions, top_within
 from edgewise.core.errors import InputError
+from edgewise.core.hetero import Schema
+from edgewise.core.subjects import spans_of
 
 if TYPE_CHECKING:
     import networkx
@@ -19,10 +21,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from torch_geometric.data import Data
     from torch_geometric.explain import Explanation as PyGExplanation
+    from torch_geometric.typing import EdgeType
 
 
 class Explanation:
-    """A score for each edge of one graph, or of one node's receptive field. Immutable.
+    """A score for each edge of one graph, or of the receptive field of one node or link. Immutable.
 
     Args:
         edge_index: The end points of the covered edges, numbered as in the input.
@@ -32,6 +35,7 @@ class Explanation:
         sent: Of that shape, the messages that exist and can reach the output. By default, all.
         diagnostics: Figures that the method reports about its own result.
         node: The node explained, at node level.
+        link: The two ends of the link explained, at link level.
         node_count: The size of the input graph. By default, the last end point plus one.
         directed: Keep the two directions apart, even if every covered edge has its reverse.
     """
@@ -46,6 +50,7 @@ class Explanation:
         sent: Tensor | None = None,
         diagnostics: Mapping[str, float] | None = None,
         node: int | None = None,
+        link: tuple[int, int] | None = None,
         node_count: int | None = None,
         directed: bool = False,
     ) -> None:
@@ -57,7 +62,9 @@ class Explanation:
         self._gates = None if gates is None else _own(torch.as_tensor(gates).bool())
         self._sent = None if sent is None else _own(torch.as_tensor(sent).bool())
         self._diagnostics = dict(diagnostics or {})
-        self._node = node
+        self._centres = tuple(map(int, link or (() if node is None else [node])))
+        self._subject_type: str | EdgeType | None = None
+        self._schema: Schema | None = None
         self._node_count = node_count
         self._directed = directed
         if scores.shape != (count,) or self._edge_ids.shape != (count,) or not scores.isfinite().all():
@@ -108,9 +115,46 @@ class Explanation:
         return dict(self._diagnostics)
 
     @property
+    def level(self) -> str:
+        """What was explained: "graph", "node" or "link"."""
+        return ("graph", "node", "link")[len(self._centres)]
+
+    @property
     def node(self) -> int | None:
-        """The node explained, or None for a whole graph."""
-        return self._node
+        """The node explained, or None. In a heterogeneous graph it is numbered within its type."""
+        return self._own_numbers()[0] if self.level == "node" else None
+
+    @property
+    def link(self) -> tuple[int, ...] | None:
+        """The two ends of the link explained, or None."""
+        return self._own_numbers() if self.level == "link" else None
+
+    @property
+    def subject_type(self) -> "str | EdgeType | None":
+        """In a heterogeneous graph, the type of that node or link."""
+        return self._subject_type
+
+    def by_type(self) -> "dict[EdgeType, Explanation]":
+        """Of a heterogeneous graph, the part for each edge type, numbered as in that type's `edge_index`."""
+        if self._schema is None:
+            raise InputError("This explanation has no edge types. by_type is for those of a HeteroData.")
+        parts = {}
+        for name, span in self._schema.edges.items():
+            own = (self._edge_ids >= span.start) & (self._edge_ids < span.stop)
+            firsts = torch.tensor([[self._schema.nodes[end].start] for end in name[::2]])
+            parts[name] = Explanation(
+                self._edge_index[:, own] - firsts,
+                self._scores[own],
+                edge_ids=self._edge_ids[own] - span.start,
+                gates=None if self._gates is None else self._gates[:, own],
+                sent=None if self._sent is None else self._sent[:, own],
+                directed=self._directed or name[0] != name[-1],
+            )
+        return parts
+
+    def _own_numbers(self) -> tuple[int, ...]:
+        spans = spans_of(self._schema, self._subject_type, 0, len(self._centres))
+        return tuple(centre - span.start for centre, span in zip(self._centres, spans, strict=True))
 
     @cached_property
     def _units(self) -> Tensor:
@@ -132,45 +176,25 @@ class Explanation:
 
     def to_networkx(self) -> "networkx.Graph":
         """The covered edges, each with its `score`: directed if the graph is, a multigraph if it must be."""
-        import networkx
+        from edgewise.report.conversions import to_networkx
 
-        firsts = torch.zeros(len(self._units.unique()), dtype=torch.long)
-        firsts.scatter_reduce_(0, self._units, torch.arange(len(self._units)), "amin", include_self=False)
-        ends = self._edge_index[:, firsts]
-        directed = self._directed or bool(len(firsts) == len(self._units) and (ends[0] != ends[1]).any())
-        repeated = ends.size(1) > 1 and ends.unique(dim=1).size(1) < ends.size(1)
-        kinds = [[networkx.Graph, networkx.MultiGraph], [networkx.DiGraph, networkx.MultiDiGraph]]
-        graph = kinds[directed][repeated]()
-        graph.add_nodes_from(range(self._node_count or 0) if self._node is None else [self._node])
-        scores = mean_by(self._scores, self._units).tolist()
-        graph.add_weighted_edges_from(zip(*ends.tolist(), scores, strict=True), weight="score")
-        return graph
+        return to_networkx(self)
 
     def to_pyg(self, graph: "Data | None" = None) -> "PyGExplanation":
         """PyG's `Explanation`, with the scores as `edge_mask`.
 
-        Given the input graph, it has all of that graph's edges and features. Uncovered edges score 0.
+        Given the input graph, it has all of that graph's edges and features. Uncovered edges score 0. For
+        a heterogeneous graph it is a `HeteroExplanation`.
         """
-        from torch_geometric.explain import Explanation as PyGExplanation
+        from edgewise.report.conversions import to_pyg
 
-        index = {} if self._node is None else {"index": self._node}
-        if graph is None:
-            return PyGExplanation(
-                edge_index=self.edge_index, edge_mask=self.scores, num_nodes=self._node_count, **index
-            )
-        edges = graph.edge_index.cpu()
-        if (self._edge_ids >= edges.size(1)).any() or not torch.equal(
-            edges[:, self._edge_ids], self._edge_index
-        ):
-            raise InputError("This explanation belongs to another graph. Pass the one that was explained.")
-        mask = self._scores.new_zeros(edges.size(1)).index_copy(0, self._edge_ids, self._scores)
-        return PyGExplanation(**{**graph.to_dict(), "edge_mask": mask.to(graph.edge_index.device), **index})
+        return to_pyg(self, graph)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the edges, darker and thicker where they score higher."""
         from edgewise.report.graph import draw_graph
 
-        return draw_graph(self.to_networkx(), self._node, ax)
+        return draw_graph(self.to_networkx(), self._centres, ax, self._schema.label if self._schema else None)
 
     def plot_layers(self, labels: Sequence[str] | None = None, groups: Sequence | None = None) -> "Figure":
         """Draw the kept edges, a panel for each layer.
@@ -184,7 +208,7 @@ class Explanation:
         return draw_layers(self, labels, groups)
 
     def __repr__(self) -> str:
-        subject = "graph" if self._node is None else f"node {self._node}"
+        subject = " ".join(map(str, [self.level, *filter(None, [self._subject_type]), *self._own_numbers()]))
         return f"Explanation({subject}, {len(self._scores)} edges, top={self.top(0.1)[:6].tolist()})"
 
     def _repr_html_(self) -> str:

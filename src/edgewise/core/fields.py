@@ -1,20 +1,24 @@
-"""Receptive fields: the part of a large graph that one node's prediction depends on."""
+"""Receptive fields: the part of a large graph that the prediction for one node or link depends on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.utils.weak import WeakTensorKeyDictionary
 from torch_geometric.data import Data
+from torch_geometric.typing import EdgeType
 
-from edgewise.core.edges import starts
+from edgewise.core.adjacency import Adjacency, TooFarError
 from edgewise.core.errors import InputError
-from edgewise.core.graphs import check_end_points
+from edgewise.core.forms import Form
+from edgewise.core.hetero import Schema
 from edgewise.core.instances import Instances, Source, edge_keys
+from edgewise.core.subjects import spans_of
 
-Nodes = int | Sequence[int] | Tensor
+# In nodes plus edges.
+LARGEST_FIELD, LARGEST_TO_FIT_ON = 1_000_000, 100_000
+MOST_TO_FIT_ON = 10_000  # nodes or links
+EVERYWHERE = 1_000_000  # as a number of hops
 
 
 @dataclass(frozen=True)
@@ -24,122 +28,123 @@ class Reach:
     hops: int
     rim: bool = False  # it also counts the edges of the farthest nodes, as GCN's degrees do
     both_ways: bool = False  # it also looks along edges that point away
+    all_nodes: bool = False  # it needs every node in its place, though not every edge
 
 
-class Adjacency:
-    """The edges at each node. Built once for a graph, so that later calls cost only their fields."""
+@dataclass(frozen=True, eq=False)
+class Fields(Source):
+    graph: Data
+    adjacency: Adjacency
+    centres: Tensor  # [ends, instances]
+    reach: Reach
+    device: torch.device
+    form: Form
+    subject_type: str | EdgeType | None = None
+    per_link: dict[str, Tensor] = field(default_factory=dict)
 
-    _known = WeakTensorKeyDictionary()
-
-    def __init__(self, edge_index: Tensor, node_count: int) -> None:
-        self.edge_index = torch.stack([edge_index[0], edge_index[1]]).as_subclass(Tensor).cpu()
-        check_end_points(self.edge_index, node_count)
-        self.node_count = node_count
-        forward, backward = (
-            ends[0] * node_count + ends[1] for ends in (self.edge_index, self.edge_index.flip(0))
-        )
-        self.directed = not torch.equal(forward.sort().values, backward.sort().values)
-        one_way = self.edge_index[:, ~torch.isin(forward, backward) if self.directed else []]
-        self.one_way_ends = one_way[:, :: one_way.size(1) // 4 + 1].flatten()  # of a few such edges
-        self._tables: dict[bool, tuple[Tensor, Tensor, Tensor]] = {}
-
-    @classmethod
-    def of(cls, graph: Data) -> "Adjacency":
-        edges = graph.edge_index
-        if edges.is_inference():  # such a tensor does not count its edits
-            return cls(edges, graph.num_nodes)
-        state = (edges._version, graph.num_nodes)
-        if edges not in cls._known or cls._known[edges][0] != state:
-            cls._known[edges] = (state, cls(edges, graph.num_nodes))
-        return cls._known[edges][1]
-
-    def table(self, both_ways: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """Each node's degree and start in a list of edge columns sorted by node, and that list."""
-        both_ways = both_ways or not self.directed
-        if both_ways not in self._tables:
-            ends = self.edge_index.flatten() if both_ways else self.edge_index[1]
-            degrees = ends.bincount(minlength=self.node_count)
-            self._tables[both_ways] = (degrees, starts(degrees), ends.argsort() % self.edge_stride)
-        return self._tables[both_ways]
-
-    @property
-    def edge_stride(self) -> int:
-        return max(self.edge_index.size(1), 1)
-
-    def walk(self, seeds: Tensor, owners: Tensor, hops: int, both_ways: bool) -> tuple[Tensor, ...]:
-        """Search outwards for all owners at once.
-
-        Returns sorted node keys (owner × nodes + node) with their depths, and sorted edge keys
-        (owner × edges + column) with the hop, from 1, at which each was crossed.
-        """
-        degrees, offsets, columns = self.table(both_ways)
-        frontier = (owners * self.node_count + seeds).unique()
-        nodes, edges = [frontier], [frontier[:0]]
-        for _ in range(hops):
-            here = frontier % self.node_count
-            origin = torch.repeat_interleave(degrees[here])
-            crossed = columns[(offsets[here] - starts(degrees[here]))[origin] + torch.arange(len(origin))]
-            owner = frontier[origin] // self.node_count
-            edges.append(_new(owner * self.edge_stride + crossed, edges))
-            frontier = _new(owner * self.node_count + self.edge_index[:, crossed], nodes)
-            nodes.append(frontier)
-        return (*_sorted_with_step(nodes), *_sorted_with_step(edges))
-
-
-def _new(keys: Tensor, earlier: list[Tensor]) -> Tensor:
-    keys = keys.unique()
-    return keys[~torch.isin(keys, torch.cat(earlier), assume_unique=True)]
-
-
-def _sorted_with_step(steps: list[Tensor]) -> tuple[Tensor, Tensor]:
-    keys, order = torch.cat(steps).sort()
-    return keys, torch.repeat_interleave(torch.tensor([len(step) for step in steps]))[order]
-
-
-class NodeFields(Source):
-    def __init__(self, graph: Data, adjacency: Adjacency, nodes: Tensor, reach: Reach, device: torch.device):
-        self.graph = graph
-        self.adjacency = adjacency
-        self.nodes = nodes
-        self.reach = reach
-        self.device = device
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "alone", self.reach.all_nodes)
 
     def __len__(self) -> int:
-        return len(self.nodes)
+        return self.centres.size(1)
 
     @cached_property
     def sizes(self) -> Tensor:
-        sizes = [self.nodes[:0]]
-        for centres in self.nodes.split(32):
-            nodes, _, edges, _ = self._walk(centres)
-            owners = torch.cat([nodes // self.adjacency.node_count, edges // self.adjacency.edge_stride])
-            sizes.append(owners.bincount(minlength=len(centres)))
-        return torch.cat(sizes)
+        for index in (self._sizes > LARGEST_FIELD).nonzero().flatten()[:1].tolist():
+            raise self._too_large(index)
+        return self._sizes
+
+    @cached_property
+    def _sizes(self) -> Tensor:
+        return torch.cat([self.centres[0, :0], *map(self._measure, self.centres.split(32, dim=1))])
 
     def with_edges(self) -> Tensor:
+        if self.reach.hops == EVERYWHERE:
+            return torch.arange(len(self) if self.adjacency.edge_index.numel() else 0)
         degrees = self.adjacency.table(self.reach.both_ways)[0]
-        return (degrees[self.nodes] * self.reach.hops).nonzero().squeeze(1)
+        return (degrees[self.centres].sum(0) * self.reach.hops).nonzero().squeeze(1)
 
     def node_count(self, index: int) -> int:
         return self.adjacency.node_count
 
+    def schema(self, index: int) -> Schema | None:
+        return self.form.schema(0)
+
+    @property
+    def spans(self) -> list[range]:
+        """The nodes that each end of a centre could be."""
+        return spans_of(self.schema(0), self.subject_type, self.adjacency.node_count, len(self.centres))
+
+    def only(self, chosen: Tensor) -> "Fields":
+        per_link = {key: value[chosen] for key, value in self.per_link.items()}
+        return replace(self, centres=self.centres[:, chosen], per_link=per_link)
+
+    def to_fit_on(self, seed: int) -> "Fields":
+        """At most `MOST_TO_FIT_ON`, and without hubs if there is anything else."""
+        drawn = torch.randperm(len(self), generator=torch.Generator().manual_seed(seed))[:MOST_TO_FIT_ON]
+        sample = self.only(drawn.sort().values)
+        small = sample._sizes <= LARGEST_TO_FIT_ON
+        if small.all() or small.sum() < 2:
+            return sample
+        smaller = sample.only(small)
+        vars(smaller)["_sizes"] = sample._sizes[small]
+        return smaller
+
     def take(self, indices: Tensor) -> Instances:
-        centres = self.nodes[indices]
-        return self._assemble(indices, torch.arange(len(centres)), *self._walk(centres))
+        try:
+            walked = self._walk(self.centres[:, indices], most=2 * LARGEST_FIELD * len(indices))
+        except TooFarError:
+            raise self._too_large(int(indices[self._sizes[indices].argmax()])) from None
+        return self._assemble(indices, torch.arange(len(indices)), *walked)
 
     def surroundings(self, hops: int, strangers: Tensor) -> Instances:
-        """One subgraph around all the nodes, in both directions, with unconnected copies of `strangers`."""
-        owners = torch.zeros_like(self.nodes)
-        nodes, _, edges, steps = self.adjacency.walk(self.nodes, owners, hops, both_ways=True)
+        """One subgraph around all the centres, in both directions, with unconnected copies of `strangers`."""
+        seeds, owners = self.centres.flatten(), torch.zeros_like(self.centres[0])
+        nodes, _, edges, steps = self.adjacency.walk(seeds, 0 * seeds, hops, both_ways=True)
         # The keys of a second owner keep the copies apart from the originals. All then form one graph.
         nodes = torch.cat([nodes, self.adjacency.node_count + strangers.unique()])
         around = self._assemble(torch.arange(len(self)), owners, nodes, torch.zeros_like(nodes), edges, steps)
         around.graph.batch.zero_()
         return around
 
-    def _walk(self, centres: Tensor) -> tuple[Tensor, ...]:
-        hops = self.reach.hops + self.reach.rim
-        return self.adjacency.walk(centres, torch.arange(len(centres)), hops, self.reach.both_ways)
+    def entirety(self) -> Instances:
+        """The graph as it is, with all the centres in it."""
+        everything = replace(self, reach=Reach(EVERYWHERE, all_nodes=True))
+        walked = everything._walk(self.centres[:, :1])
+        return everything._assemble(torch.arange(len(self)), torch.zeros_like(self.centres[0]), *walked)
+
+    def _measure(self, centres: Tensor) -> Tensor:
+        try:
+            nodes, _, edges, _ = self._walk(centres, most=2 * LARGEST_FIELD)
+        except TooFarError:
+            if centres.size(1) == 1:
+                return torch.tensor([LARGEST_FIELD + 1])
+            return torch.cat([self._measure(half) for half in centres.chunk(2, dim=1)])
+        owners = torch.cat([nodes // self.adjacency.node_count, edges // self.adjacency.edge_stride])
+        return owners.bincount(minlength=centres.size(1))
+
+    def _too_large(self, index: int) -> InputError:
+        ends, schema = self.centres[:, index].tolist(), self.schema(0)
+        named = " and ".join(f"node {end}" if schema is None else schema.label(end) for end in ends)
+        return InputError(
+            f"The receptive field of {named} has more than {LARGEST_FIELD:,} nodes and edges. Leave it out, "
+            "or explain it in a sampled subgraph, such as a batch from NeighborLoader."
+        )
+
+    def _walk(self, centres: Tensor, most: float = torch.inf) -> tuple[Tensor, ...]:
+        reach, adjacency, count = self.reach, self.adjacency, centres.size(1)
+        if reach.all_nodes and count * (adjacency.node_count + adjacency.edge_stride) > most:
+            raise TooFarError
+        hops = 2 if reach.hops == EVERYWHERE else reach.hops + reach.rim
+        owners = torch.arange(count).repeat(len(centres))
+        nodes, depths, edges, steps = adjacency.walk(centres.flatten(), owners, hops, reach.both_ways, most)
+        if reach.all_nodes:
+            depths = torch.full((count * adjacency.node_count,), hops + 1).index_copy(0, nodes, depths)
+            nodes = torch.arange(len(depths))
+        if reach.hops == EVERYWHERE:
+            edges = steps = torch.arange(count * adjacency.edge_index.size(1))
+            steps = torch.ones_like(steps)
+        return nodes, depths, edges, steps
 
     def _assemble(
         self, indices: Tensor, owners: Tensor, nodes: Tensor, depths: Tensor, edges: Tensor, steps: Tensor
@@ -147,14 +152,16 @@ class NodeFields(Source):
         node_count, stride = self.adjacency.node_count, self.adjacency.edge_stride
         node_ids, edge_ids = nodes % node_count, edges % stride
         graph = Data()
-        per_edge = edge_keys(self.graph)
+        per_edge = [key for key in edge_keys(self.graph) if not key.startswith("edge_label")]
         for key, value in self.graph.items():
+            if key in ("edge_index", "ptr") or key.startswith("edge_label"):
+                continue
             if key in per_edge:
                 value = value[edge_ids.to(value.device)]
             elif isinstance(value, Tensor) and value.shape[:1] == (node_count,):
-                value = value[node_ids.to(value.device)]
-            if key not in ("edge_index", "ptr"):
-                graph[key] = value
+                value = _rows(value, node_ids.to(value.device))
+            # A model that is shown one instance at a time gets the user's own `batch` back.
+            graph["given_batch" if key == "batch" else key] = value
         ends = edges // stride * node_count + self.adjacency.edge_index[:, edge_ids]
         graph.edge_index = torch.searchsorted(nodes, ends.contiguous())
         graph.batch = nodes // node_count
@@ -167,31 +174,16 @@ class NodeFields(Source):
             covered=covered.to(self.device),
             edge_ids=edge_ids[covered].to(self.device),
             node_ids=node_ids.to(self.device),
-            centres=torch.searchsorted(nodes, owners * node_count + self.nodes[indices]).to(self.device),
+            per_edge=per_edge,
+            per_link={key: value[indices].to(self.device) for key, value in self.per_link.items()},
+            centres=torch.searchsorted(nodes, owners * node_count + self.centres[:, indices]).to(self.device),
             depths=depths.to(self.device),
+            hops=self.reach.hops,
             directed=self.adjacency.directed,
         )
 
 
-def as_nodes(nodes: Nodes | None, node_count: int) -> Tensor:
-    """Node numbers from a number, a sequence or a boolean mask. None stands for all."""
-    if nodes is None:
-        return torch.arange(node_count)
-    try:
-        chosen = torch.as_tensor(nodes).cpu().reshape(-1)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"nodes must be a list of node numbers or a boolean mask, not {nodes!r}.") from error
-    if chosen.dtype == torch.bool:
-        if len(chosen) != node_count:
-            raise InputError(
-                f"The mask of nodes has {len(chosen)} entries. The graph has {node_count} nodes."
-            )
-        return chosen.nonzero().squeeze(1)
-    if len(chosen) == node_count > 2 and ((chosen == 0) | (chosen == 1)).all():
-        raise InputError("nodes looks like a mask of 0s and 1s. Convert it with .bool().")
-    outside = (chosen < 0) | (chosen >= node_count) | chosen.is_floating_point()
-    if outside.any():
-        raise InputError(
-            f"There is no node {chosen[outside][0].item()}: give integers from 0 to {node_count - 1}."
-        )
-    return chosen.long()
+def _rows(values: Tensor, chosen: Tensor) -> Tensor:
+    if values.layout == torch.strided:
+        return values.index_select(0, chosen)
+    return values.to_sparse_coo().index_select(0, chosen).to_sparse(layout=values.layout)

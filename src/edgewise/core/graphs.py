@@ -6,56 +6,60 @@ from typing import TypeAlias
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch, Data, HeteroData
 
 from edgewise.core.edges import starts
 from edgewise.core.errors import InputError
-from edgewise.core.instances import Instances, Source
+from edgewise.core.forms import Form, Matrix
+from edgewise.core.hetero import Typed
+from edgewise.core.instances import Instances, Source, edge_keys
 
-Graphs: TypeAlias = Data | Iterable[Data]
+Graphs: TypeAlias = Data | HeteroData | Iterable[Data] | Iterable[HeteroData]
 
 
 def as_list(graphs: Graphs) -> list[Data]:
-    """Single graphs from a `Data`, a `Batch`, a list, a data set or a loader."""
+    """Single graphs from a `Data` or `HeteroData`, a `Batch`, a list, a data set or a loader."""
     whole = hasattr(graphs, "stores") or not isinstance(graphs, Iterable)
     found: list[Data] = []
     for item in [graphs] if whole else graphs:
-        if not isinstance(item, Data):
+        if not isinstance(item, Data | HeteroData):
             raise InputError(
-                "Graphs must be a torch_geometric Data or Batch, or a list, data set or loader of them. "
-                f"Found {type(item).__name__}."
+                "Graphs must be a torch_geometric Data, HeteroData or Batch, or a list, data set or loader "
+                f"of them. Found {type(item).__name__}."
             )
         if isinstance(item, Batch) and hasattr(item, "_slice_dict"):  # only PyG's own batching can be undone
             found.extend(item.to_data_list())
-        elif "batch" in item and item.batch.any():
+        elif any("batch" in store and store.batch.any() for store in item.node_stores):
             raise InputError("This batch was put together by hand. Pass its graphs as a list of Data.")
         else:
             found.append(item)
-    for number, graph in enumerate(found):
-        check_edges(graph, number)
     return found
 
 
+def flatten(graphs: list[Data]) -> tuple[list[Data], Form]:
+    """The graphs with one checked edge list each, and the form in which the model takes them."""
+    form: Form = Form()
+    if typed := sum(isinstance(graph, HeteroData) for graph in graphs):
+        if typed < len(graphs):
+            raise InputError("Some graphs are HeteroData and some are not. Pass graphs of one kind.")
+        form = Typed(graphs[0] if len(graphs) == 1 else join(graphs), graphs)
+        return form.flat, form
+    if graphs and (matrix := Matrix.of(graphs[0])):
+        graphs, form = [matrix.flatten(graph, number) for number, graph in enumerate(graphs)], matrix
+    for number, graph in enumerate(graphs):
+        check_edges(graph, number)
+    return graphs, form
+
+
 def as_one(graphs: Graphs) -> Data:
-    """The graph whose nodes are explained. Several are numbered on, as in a `Batch`."""
+    """The graph whose nodes or links are explained. Several are numbered on, as in a `Batch`."""
     if isinstance(graphs, Batch):
-        graph: Data = graphs
-        check_edges(graph)
-    else:
-        listed = as_list(graphs)
-        graph = listed[0] if len(listed) == 1 else join(listed)
-    if not graph.num_nodes:
-        raise InputError("The graph has no nodes. Give it x, or set num_nodes.")
-    return graph
+        return graphs
+    listed = as_list(graphs)
+    return listed[0] if len(listed) == 1 else join(listed)
 
 
 def check_edges(graph: Data, number: int = 0) -> None:
-    for key in ("adj", "adj_t"):
-        if key in graph:
-            raise InputError(
-                f"Graph {number} has {key}, from which edges cannot be deleted. "
-                "Remove it, and let the model read edge_index."
-            )
     edges = graph.edge_index
     if not isinstance(edges, Tensor) or edges.is_sparse or edges.dim() != 2 or len(edges) != 2:
         raise InputError(
@@ -81,7 +85,7 @@ def join(graphs: list[Data]) -> Batch:
         raise InputError("There are no graphs. Pass at least one.")
     try:
         return Batch.from_data_list(graphs)
-    except (KeyError, RuntimeError, TypeError) as error:
+    except (AttributeError, KeyError, RuntimeError, TypeError) as error:
         raise InputError(
             f"The graphs cannot be batched ({error!r}). Give them all the same attributes and widths."
         ) from error
@@ -89,6 +93,7 @@ def join(graphs: list[Data]) -> Batch:
 
 class WholeGraphs(Source):
     def __init__(self, graphs: list[Data], device: torch.device) -> None:
+        graphs, self.form = flatten(graphs)
         self.graphs = graphs
         self.device = device
         self.edge_counts = torch.tensor([graph.edge_index.size(1) for graph in graphs], dtype=torch.long)
@@ -102,6 +107,13 @@ class WholeGraphs(Source):
     @cached_property
     def sizes(self) -> Tensor:
         return self.node_counts + self.edge_counts
+
+    @cached_property
+    def _per_edge(self) -> list[str] | None:
+        """Told from graphs whose edges are not as many as their nodes, if there are any."""
+        telling = ((self.edge_counts > 1) & (self.edge_counts != self.node_counts)).nonzero().flatten()
+        keys = [edge_keys(self.graphs[index]) for index in telling[:: len(telling) // 8 + 1].tolist()]
+        return [key for key in keys[0] if all(key in own for own in keys)] if keys else None
 
     def with_edges(self) -> Tensor:
         return self.edge_counts.nonzero().squeeze(1)
@@ -124,4 +136,7 @@ class WholeGraphs(Source):
             covered=covered,
             edge_ids=covered - starts(edge_counts)[owners],
             node_ids=torch.arange(graph.num_nodes, device=self.device) - graph.ptr[graph.batch],
+            per_edge=edge_keys(graph)
+            if self._per_edge is None
+            else [key for key in self._per_edge if len(graph[key]) == len(owners)],
         )

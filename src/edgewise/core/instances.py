@@ -1,16 +1,19 @@
-"""A batch of things to explain. Graphs and nodes look alike from here on."""
+"""A batch of things to explain. Graphs, nodes and links look alike from here on."""
 
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.typing import EdgeType
 
 from edgewise.core.edges import gather_groups, mean_by, pair_directions
+from edgewise.core.forms import Form
+from edgewise.core.hetero import Schema
 from edgewise.core.progress import progress
 
 # Nodes plus edges in one pass. On a CPU, larger batches fall out of the cache and get slower.
@@ -20,7 +23,7 @@ ACCELERATOR_BATCH = 200_000
 
 @dataclass(frozen=True)
 class Instances:
-    """Disjoint graphs, one per instance: whole graphs, or the receptive fields of nodes.
+    """Disjoint graphs, one per instance: whole graphs, or the receptive fields of nodes or links.
 
     Scores, weights and masks have one entry per *covered* edge. A receptive field may hold further
     edges, which only give the nodes at its rim their true degrees.
@@ -32,8 +35,13 @@ class Instances:
     covered: Tensor  # columns of `graph.edge_index`, grouped by instance
     edge_ids: Tensor  # the covered edges' columns in the user's `edge_index`
     node_ids: Tensor  # every node's number in the user's graph
-    centres: Tensor | None = None  # the rows of the nodes being explained
+    per_edge: list[str]  # the attributes with a row per edge
+    per_link: dict[str, Tensor] = field(
+        default_factory=dict
+    )  # attributes with a row per instance, at link level
+    centres: Tensor | None = None  # the rows of the nodes being explained, [1, instances], or 2 for links
     depths: Tensor | None = None  # every node's distance from its centre
+    hops: int = 0  # how far from a centre the model looks
     directed: bool = False  # a field of a directed graph can look undirected
     reference: Tensor | None = None  # if edges have been deleted already, the output before that
 
@@ -58,7 +66,14 @@ class Instances:
         """Each covered edge's unit: the undirected edge where the graph is undirected."""
         if self.directed:
             return torch.arange(len(self.covered), device=self.covered.device)
-        return pair_directions(self.edge_index, self.owners)
+        return pair_directions(self.edge_index, self.owners, self.kinds)
+
+    @cached_property
+    def kinds(self) -> Tensor | None:
+        """Of the covered edges: the same for an edge and its reverse."""
+        keys = [key for key in ("edge_kind_of_pair", "edge_type") if key in self.per_edge]
+        kinds = self.graph[keys[0]] if keys else None
+        return kinds[self.covered] if kinds is not None and kinds.dim() == 1 else None
 
     @cached_property
     def unit_owners(self) -> Tensor:
@@ -69,6 +84,10 @@ class Instances:
         """Give both directions of an undirected edge their mean."""
         return mean_by(values, self.units)[self.units]
 
+    def at_centres(self, states: Tensor) -> Tensor:
+        """The state of each instance's node, or the mean of its link's ends."""
+        return states[self.centres].mean(0)
+
     def widen(self, values: Tensor, fill: float) -> Tensor:
         """Extend values on the covered edges (the last dimension) to all edges."""
         wide = values.new_full((*values.shape[:-1], self.graph.edge_index.size(1)), fill)
@@ -78,7 +97,7 @@ class Instances:
         """The graph with these covered edges and their attributes gone. Nodes stay."""
         kept = (~self.widen(deleted, False)).nonzero().squeeze(1)
         graph = copy.copy(self.graph)
-        for key in edge_keys(self.graph):
+        for key in self.per_edge:
             graph[key] = self.graph[key][kept]
         graph.edge_index = self.graph.edge_index[:, kept]
         return graph
@@ -101,6 +120,9 @@ class Source(ABC):
     """Instances by number, cut into batches on the model's device."""
 
     device: torch.device
+    form: Form
+    subject_type: str | EdgeType | None = None  # of the nodes or links, in a heterogeneous graph
+    alone = False  # the model must be shown one instance at a time
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -121,6 +143,10 @@ class Source(ABC):
     @abstractmethod
     def node_count(self, index: int) -> int:
         """The size of the user's graph that an instance belongs to."""
+
+    def schema(self, index: int) -> Schema | None:
+        """Of that graph, if it is heterogeneous."""
+        return self.form.schema(index)
 
     def split(self, indices: Tensor) -> tuple[Tensor, ...]:
         """Cut the places in `indices` into runs that each fill about one batch."""
@@ -147,5 +173,5 @@ def edge_keys(graph: Data) -> list[str]:
         if isinstance(value, Tensor)
         and key not in ("edge_index", "ptr")
         and value.shape[:1] == (edges,)
-        and (not ambiguous or "edge" in key or "bond" in key)
+        and (not ambiguous or "edge" in key or "bond" in key or key == "etype")
     ]

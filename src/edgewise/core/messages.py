@@ -1,19 +1,24 @@
-"""Tying the messages inside PyG's layers to the edges of the input."""
+"""Reaching the messages inside PyG's layers, through its public hooks."""
 
-from collections.abc import Iterator
+import inspect
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 
 import torch
 from torch import Tensor, nn
+from torch_geometric import EdgeIndex
 from torch_geometric.nn import MessagePassing
 
-from edgewise.core.edges import match, rank_within
+from edgewise.core.callables import name_of
 from edgewise.core.errors import ModelError
-from edgewise.core.relations import Relations
+from edgewise.core.numbering import Numbering
+from edgewise.core.tracing import STILL_APPLY, Trace, Tracer
 
-STILL_APPLY = "Explainers that only delete edges still apply: use Occlusion."
+EDGE_PARAMETERS = ("edge_index", "adj_t", "adj")
+Call = tuple[str, int]  # a layer's name, and how often it has been called
 
 
 @dataclass(frozen=True)
@@ -22,52 +27,60 @@ class Layer:
 
     name: str
     message_shape: tuple[int, ...]
-    depth: int  # from 0. A module that takes a round for each relation gives them all one depth.
+    depth: int  # from 0. The rounds of one layer's relations or edge types all have one depth.
 
 
 class MessageEditor:
-    """Hooks every message-passing module, and hands its messages to `edit`. This one only watches."""
+    """Hooks every message-passing module, and hands its messages to `edit`. This one only watches.
 
-    def __init__(self, model: nn.Module, edge_index: Tensor) -> None:
-        self.edge_index = edge_index
-        self.names = {
-            module: f"{name} ({type(module).__name__})".strip()
-            for name, module in model.named_modules()
-            if isinstance(module, MessagePassing)
-        }
-        self.model_name = type(model).__name__
+    Calls in `foreign` do not run on the graph's edges, as an attentive readout does not, and are let be.
+    """
+
+    def __init__(self, foreign: frozenset[Call] = frozenset()) -> None:
+        self.foreign = foreign
         self.layers: list[Layer] = []
-        self.depth = -1
         self.given: dict[str, object] = {}  # what the latest messages were made from
         self._edges: dict[nn.Module, Tensor] = {}
-        self._relations: dict[nn.Module, Relations] = {}
-        self._matched: tuple[Tensor, bool, Tensor] | None = None
+        self._entries: dict[nn.Module, Tensor] = {}
 
     def edit(self, module: MessagePassing, edges: Tensor, messages: Tensor) -> Tensor:
         return messages
 
     def hook(self, module: MessagePassing, hooks: ExitStack) -> None:
+        hooks.enter_context(module.register_forward_pre_hook(self._see_call, with_kwargs=True))
         hooks.enter_context(module.register_propagate_forward_pre_hook(self._see_edges))
         hooks.enter_context(module.register_message_forward_hook(self._see_messages))
-        self._relations[module] = Relations(module, hooks)
 
     @contextmanager
-    def attached(self) -> Iterator[None]:
+    def attached(self, numbering: Numbering) -> Iterator[None]:
+        """For one call of the model."""
+        self.numbering, self._tracer = numbering, Tracer(numbering)
+        self.layers, self.depth, self._hop = [], -1, -1
+        self._calls: Counter[nn.Module] = Counter()
+        self._differentiating = torch.is_grad_enabled()
         with ExitStack() as hooks:
-            for module in self.names:
+            for module in numbering.layers:
                 self.hook(module, hooks)
             yield
+        self.check_reached()
 
     def check_reached(self) -> None:
         if not self.layers:
             raise ModelError(
-                f"{self.model_name} ran no PyG MessagePassing layer, so a mask cannot reach its messages. "
-                + STILL_APPLY
+                f"{name_of(self.numbering.model)} ran no PyG MessagePassing layer on the graph's edges, so a "
+                f"mask cannot reach its messages. {bypass(self.numbering.model)}"
             )
 
+    def call_of(self, module: MessagePassing) -> Call:
+        return self.numbering.layers[module], self._calls[module]
+
+    def trace(self, module: MessagePassing, edges: Tensor) -> Trace:
+        self._check_listed(module, edges)
+        return self._tracer.trace(module, edges, edges is self._edges.get(module))
+
     def per_message(self, module: MessagePassing, edges: Tensor, values: Tensor) -> Tensor:
-        """Carry values on the input's edges over to a layer's edges. Its own loops get 1."""
-        return torch.cat([values, values.new_ones(1)])[self.columns(module, edges)]
+        """Carry values on the input's edges over to a layer's edges. Its own get 1."""
+        return torch.cat([values, values.new_ones(1)])[self.trace(module, edges).columns]
 
     def weights_of(self, module: MessagePassing, rows: Tensor) -> Tensor | None:
         """The normalising weight or attention inside each of the latest messages, if the layer shows it."""
@@ -77,53 +90,74 @@ class MessageEditor:
                     return weights
         return None
 
-    def columns(self, module: MessagePassing, edges: Tensor) -> Tensor:
-        """The input's column for each of a layer's edges, or −1 for its own loops."""
-        call = self._relations[module]
-        # Two nodes may be joined in several relations, so end points do not say which edge is meant.
-        if call.own is not None and edges is self._edges[module]:
-            return self._match(module, call.edges)[call.own]
-        return self._match(module, edges)
-
-    def _match(self, module: MessagePassing, edges: Tensor) -> Tensor:
-        adds_loops = bool(getattr(module, "add_self_loops", False))
-        self._check_listed(module, edges)
-        if self._matched and self._matched[1] == adds_loops and torch.equal(self._matched[0], edges):
-            return self._matched[2]
-        loops = (edges[0] == edges[1]).nonzero().squeeze(1)
-        if torch.equal(edges, self.edge_index):
-            columns = torch.arange(edges.size(1), device=edges.device)
-        else:
-            columns = match(edges, self.edge_index)
-        if adds_loops:  # a node's last loop would be there even if the input's were deleted
-            columns[loops.flip(0)[rank_within(edges[0, loops].flip(0)) == 0]] = -1
-        if ((columns < 0) & (edges[0] != edges[1])).any():
-            raise ModelError(
-                f"Layer {self.names[module]} passes messages on edges that the input does not have, so "
-                f"they cannot be masked. {STILL_APPLY}"
-            )
-        self._matched = (edges, adds_loops, columns)
-        return columns
+    def _see_call(self, module: MessagePassing, args: tuple, kwargs: dict) -> tuple[tuple, dict] | None:
+        """Sparse matrices and sorted EdgeIndex objects take a fused path that makes no messages."""
+        self._calls[module] += 1
+        self._entries.pop(module, None)
+        names, changed = parameter_names(type(module).forward), False
+        given = dict(zip(names, args, strict=False)) | kwargs
+        key = next((key for key in EDGE_PARAMETERS if key in given), "")
+        if isinstance(edges := given.get(key), EdgeIndex):
+            given[key], changed = edges.as_tensor(), True
+        elif isinstance(edges, Tensor) and edges.layout != torch.strided:
+            entries = edges.to_sparse_coo().coalesce()
+            given[key], changed = entries.indices().flip(0), True
+            if "edge_weight" in names and given.get("edge_weight") is None:
+                given["edge_weight"] = entries.values()
+            elif module.fuse:  # the fused product would have multiplied by them
+                self._entries[module] = entries.values()
+        self._tracer.see_call(module, next(iter(given.values()), None), given.get(key))
+        return ((), given) if changed and len(args) <= len(names) else None
 
     def _see_edges(self, module: MessagePassing, inputs: tuple) -> None:
-        self._check_listed(module, inputs[0])
-        self._edges[module] = inputs[0]
-        self.depth += self._relations[module].see(inputs[0])
+        if self.call_of(module) not in self.foreign:
+            self._check_listed(module, inputs[0])
+            self._edges[module] = inputs[0]
+            self.depth, self._hop = self.depth + (self.numbering.depth != self._hop), self.numbering.depth
 
     def _check_listed(self, module: MessagePassing, edges: object) -> None:
-        # Sparse matrices and sorted EdgeIndex objects take a fused path that makes no messages.
         if type(edges) is not Tensor or edges.layout != torch.strided:
-            raise ModelError(f"Layer {self.names[module]} does not run on a plain edge list. {STILL_APPLY}")
+            name = self.numbering.layers[module]
+            raise ModelError(f"Layer {name} does not run on a plain edge list. {STILL_APPLY}")
 
     def _see_messages(self, module: MessagePassing, inputs: tuple, messages: Tensor) -> Tensor:
-        edges = self._edges[module]
+        if self.call_of(module) in self.foreign:
+            return messages
+        edges, name = self._edges[module], self.numbering.layers[module]
         if not isinstance(messages, Tensor) or messages.size(edge_dim(module, messages)) != edges.size(1):
-            raise ModelError(f"Layer {self.names[module]} does not make one message per edge. {STILL_APPLY}")
+            raise ModelError(f"Layer {name} does not make one message per edge. {STILL_APPLY}")
+        if self._differentiating and not torch.is_grad_enabled():
+            raise ModelError(
+                f"Layer {name} runs with gradients off, so no mask can be learned. {STILL_APPLY}"
+            )
+        if module in self._entries and self._entries[module].shape == edges.shape[1:]:
+            messages = messages * along_edges(self._entries[module], module, messages)
         self.given = inputs[0]
         edited = self.edit(module, edges, messages)
-        shape = messages.movedim(edge_dim(module, messages), 0).shape[1:]
-        self.layers.append(Layer(self.names[module], tuple(shape), self.depth))
+        self.layers.append(
+            Layer(name, tuple(messages.movedim(edge_dim(module, messages), 0).shape[1:]), self.depth)
+        )
         return edited
+
+
+def bypass(model: nn.Module) -> str:
+    """Names the modules that take edges and hold no PyG layer, and says what to do."""
+    named = [
+        f"{name} ({type(module).__name__})"
+        for name, module in model.named_modules()
+        if name
+        and not isinstance(module, torch.jit.ScriptModule)
+        and set(EDGE_PARAMETERS) & set(parameter_names(type(module).forward))
+        and not any(isinstance(inner, MessagePassing) for inner in module.modules())
+    ]
+    where = f"Look at {', '.join(named[:3])}. " if named else ""
+    return f"{where}In a hand-written layer, pass the messages through ew.messages. {STILL_APPLY}"
+
+
+@cache
+def parameter_names(forward: Callable) -> tuple[str, ...]:
+    listed = list(inspect.signature(forward).parameters.values())[1:] if inspect.isfunction(forward) else []
+    return tuple(own.name for own in listed if own.kind is own.POSITIONAL_OR_KEYWORD)
 
 
 def ends_of(module: MessagePassing, edges: Tensor) -> Tensor:
@@ -140,20 +174,3 @@ def along_edges(values: Tensor, module: MessagePassing, messages: Tensor) -> Ten
     shape = [1] * messages.dim()
     shape[edge_dim(module, messages)] = len(values)
     return values.to(messages.dtype).view(shape)
-
-
-@contextmanager
-def counting_rounds(model: nn.Module) -> Iterator[list[nn.Module]]:
-    """Collect the module behind every hop of message passing, whatever its edges."""
-    rounds: list[nn.Module] = []
-
-    def count(relations: Relations, module: nn.Module, inputs: tuple) -> None:
-        if relations.see(inputs[0]):
-            rounds.append(module)
-
-    with ExitStack() as hooks:
-        for module in model.modules():
-            if isinstance(module, MessagePassing):
-                watch = partial(count, Relations(module, hooks))
-                hooks.enter_context(module.register_propagate_forward_pre_hook(watch))
-        yield rounds

@@ -10,10 +10,11 @@ from torch import Tensor
 Function = TypeVar("Function", bound=Callable)
 
 
-def agree(first: Tensor, second: Tensor) -> bool:
+def agree(first: Tensor, second: Tensor, among: Tensor | None = None) -> bool:
     """Whether two outputs differ by no more than sums taken in another order can explain."""
     tolerance = max(1e-4, 4 * torch.finfo(first.dtype).eps)
-    return bool((first - second).abs().max() <= tolerance * second.abs().max().clamp(min=0.01))
+    size = (second if among is None else among).abs().max().clamp(min=0.01)
+    return bool((first - second).abs().max() <= tolerance * size)
 
 
 def full_precision(function: Function) -> Function:

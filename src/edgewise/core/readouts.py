@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from edgewise.core.callables import modules_in
 from edgewise.core.guard import untouched
 from edgewise.core.instances import Instances
 from edgewise.core.numbers import agree
@@ -16,7 +17,10 @@ def describe_readout(target: Target, sample: Instances) -> Any:
     """Ready for JSON."""
     if not callable(target.readout):
         return target.readout
-    width = target.probe(sample, torch.zeros_like(sample.covered, dtype=torch.bool)).states.size(1)
+    states = target.probe(sample, torch.zeros_like(sample.covered, dtype=torch.bool)).states
+    width = (
+        {name: own.size(1) for name, own in states.items()} if isinstance(states, dict) else states.size(1)
+    )
     return {"width": width, "pooled": _try_out(target, target.readout, width).tolist()}
 
 
@@ -28,8 +32,16 @@ def same_readout(target: Target, described: Any) -> bool:
 
 
 @torch.no_grad()
-def _try_out(target: Target, readout: Callable, width: int) -> Tensor:
+def _try_out(target: Target, readout: Callable, width: int | dict[str, int]) -> Tensor:
+    def states(width: int) -> Tensor:
+        return (1.5 + torch.arange(5.0 * width).sin()).view(5, width).to(target.device, dtype)
+
     dtype = next(target.model.parameters(), torch.empty(0)).dtype
-    states = (1.5 + torch.arange(5.0 * width).sin()).view(5, width).to(target.device, dtype)
-    with untouched(readout if isinstance(readout, nn.Module) else None):
-        return readout(states, torch.tensor([0, 0, 1, 1, 1], device=target.device)).cpu()
+    which = torch.tensor(
+        [[0, 2], [1, 4]] if target.level == "link" else [0, 0, 1, 1, 1], device=target.device
+    )
+    with untouched(*modules_in(readout).values()):
+        if isinstance(width, int):
+            return readout(states(width), which).cpu()
+        typed = {name: states(own) for name, own in width.items()}
+        return readout(typed, which if target.level == "link" else dict.fromkeys(width, which)).cpu()

@@ -16,7 +16,8 @@ class Reduced(Source):
         self.whole = whole
         self.deleted = deleted
         self.reference = reference
-        self.device = whole.source.device
+        self.device, self.form = whole.source.device, whole.source.form
+        self.subject_type, self.alone = whole.source.subject_type, whole.source.alone
 
     def __len__(self) -> int:
         return len(self.whole)

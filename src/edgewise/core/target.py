@@ -2,55 +2,62 @@
 
 import copy
 import hashlib
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
-from torch import Tensor, nn
-from torch_geometric.data import Data
-from torch_geometric.utils import scatter
+from torch import Tensor
 
-from edgewise.core.calling import call
+from edgewise.core.adjacency import Adjacency
+from edgewise.core.callables import as_module
+from edgewise.core.calling import Caller
 from edgewise.core.checks import check_choice, check_integer
 from edgewise.core.embeddings import Embedded, MessageTap, Tap
-from edgewise.core.errors import InputError, ModelError
-from edgewise.core.fields import Adjacency, NodeFields, Nodes, Reach, as_nodes
-from edgewise.core.graphs import Graphs, WholeGraphs, as_list, as_one
-from edgewise.core.guard import shuffled_copies, untouched
+from edgewise.core.errors import InputError
+from edgewise.core.fields import Fields, Reach
+from edgewise.core.graphs import Graphs, WholeGraphs, as_list, as_one, flatten
+from edgewise.core.guard import shuffled_copies
 from edgewise.core.instances import Instances, Source
+from edgewise.core.mask_vetting import Wiring, check_masks
 from edgewise.core.masking import Baseline, Replacing, Scaling
-from edgewise.core.messages import Layer, MessageEditor, counting_rounds
-from edgewise.core.reach import find_reach
+from edgewise.core.messages import Layer
+from edgewise.core.outputs import Picker, Returns
+from edgewise.core.reach import Survey
 from edgewise.core.recording import Recorder, Recording
+from edgewise.core.runner import LINK_READOUTS, Readout, Runner
+from edgewise.core.subjects import Links, Nodes, find_subjects
 from edgewise.core.tasks import TASKS, Task
-from edgewise.core.vetting import check_independent, check_logits, check_rows, check_scaling
-
-Readout = str | Callable[[Tensor, Tensor], Tensor]
+from edgewise.core.vetting import check_logits, settle_batching
 
 
 class Target:
     """A trained model, and what its output means. The model is never changed.
 
     Args:
-        model: Any module. Its `forward` parameters are filled by name from the graph (`x`, `edge_index`,
-            `edge_attr`, `batch`, ...). A `forward` with one parameter gets the `Data` itself.
-        level: "graph" or "node".
+        model: Any module or function. Its parameters are filled by name from the graph (`x`, `edge_index`,
+            `edge_attr`, `batch`, ...). One with a single parameter gets the `Data` itself.
+        level: "graph", "node" or "link".
         task: "binary" (a logit per column), "multiclass" (logits or log-probabilities), "regression",
             or None to explain the embedding.
-        readout: "mean", "sum", "max" or a callable of (node embeddings, batch), for a model that
-            returns node embeddings.
+        readout: For a model that returns node embeddings. Of a graph: "mean", "sum", "max" or a function of
+            (embeddings, batch). Of a link: "dot", "product", "concat" or a function of (embeddings, links).
         head: A module that turns embeddings into the task's output.
         output: The column to explain in a binary or regression task.
         embeddings: The name of the submodule whose output explainers take as node embeddings, where
             the default (the message-passing layers' outputs) does not suit.
+        inputs: For parameters with unusual names, what fills each: the name of one of the graph's
+            attributes, a function of the graph, or a constant.
+        returns: The place or key of the tensor to explain, if the model returns several.
+        batched: False calls the model on one graph at a time.
     """
 
     def __init__(
         self,
-        model: nn.Module,
+        model: Callable,
         *,
         level: str = "graph",
         task: str | None = None,
@@ -58,23 +65,33 @@ class Target:
         head: Callable[[Tensor], Tensor] | None = None,
         output: int = 0,
         embeddings: str | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        returns: Returns = None,
+        batched: bool = True,
     ) -> None:
-        if not isinstance(model, nn.Module) or not (head is None or callable(head)):
-            raise InputError("The model must be a torch.nn.Module, and the head a module or a function.")
-        check_choice("level", level, ("graph", "node"))
+        self.model = as_module(model)
+        if not (head is None or callable(head)):
+            raise InputError("The head must be a module or a function.")
+        check_choice("level", level, ("graph", "node", "link"))
         check_choice("task", task, TASKS)
+        check_choice("batched", batched, (False, True))
         check_integer("output", output)
-        if not callable(readout):
-            check_choice("readout", readout, ("mean", "sum", "max", None))
         if readout is not None and level == "node":
             raise InputError("A readout pools a whole graph. Leave it out at level='node'.")
+        if not callable(readout):
+            check_choice(
+                "readout", readout, (*(LINK_READOUTS if level == "link" else ("mean", "sum", "max")), None)
+            )
         if output and task not in ("binary", "regression"):
             raise InputError("output picks a column of a binary or regression task. Leave it out here.")
         if head is not None and task is None:
             raise InputError("A head needs a task: 'binary', 'multiclass' or 'regression'.")
-        if embeddings is not None:
-            check_choice("embeddings", embeddings, [name for name, _ in model.named_modules() if name])
-        self.model = model
+        place = embeddings
+        if isinstance(embeddings, str) and isinstance(model, torch.nn.Module):  # it may include a wrapper
+            prefix = next((name for name, own in model.named_modules() if own is self.model), "")
+            place = embeddings.removeprefix(f"{prefix}.")
+        if place is not None:
+            check_choice("embeddings", place, [name for name, _ in self.model.named_modules() if name])
         self.level = level
         self.task = task
         self.readout = readout
@@ -82,17 +99,20 @@ class Target:
         self.output = int(output)
         self.embeddings = embeddings
         self.meaning = Task(task, self.output)
-        self._vetted: set[str] = set()
-        self._reaches: WeakKeyDictionary[Adjacency, Reach] = WeakKeyDictionary()
+        caller = Caller(self.model, inputs)
+        self.runner = Runner(caller, Picker(returns), level, readout, head, self.meaning, place, not batched)
+        self._vetted = 0  # on how many instances with edges
+        self._wiring = Wiring()
+        self._surveys: WeakKeyDictionary[Adjacency, dict[object, Survey]] = WeakKeyDictionary()
 
     def __repr__(self) -> str:
-        return f"Target({type(self.model).__name__}, level={self.level!r}, task={self.task!r})"
+        return f"Target({self.runner.call.name}, level={self.level!r}, task={self.task!r})"
 
     def __getstate__(self) -> dict:
-        return {**vars(self), "_reaches": None}
+        return {**vars(self), "_surveys": None}
 
     def __setstate__(self, state: dict) -> None:
-        vars(self).update(state, _reaches=WeakKeyDictionary())
+        vars(self).update(state, _surveys=WeakKeyDictionary())
 
     @property
     def device(self) -> torch.device:
@@ -110,34 +130,47 @@ class Target:
         """A target like this one, on copies of its modules whose weights are shuffled."""
         other = copy.copy(self)
         other.model, other.head, other.readout = shuffled_copies([self.model, self.head, self.readout], seed)
-        other._reaches = self._reaches
+        caller = Caller(other.model, self.runner.call.inputs)
+        other.runner = replace(self.runner, call=caller, head=other.head, readout=other.readout)
+        other._surveys = self._surveys
         return other
 
-    def predict(self, graphs: Graphs, nodes: Nodes | None = None) -> Tensor:
+    def predict(self, graphs: Graphs, nodes: Nodes | None = None, links: Links | None = None) -> Tensor:
         """The positive class's probability, each class's probability, the value or the embedding."""
-        outputs = [self.run(batch).cpu() for batch in self.source(graphs, nodes).batches("Predicting")]
+        outputs = [self.run(batch).cpu() for batch in self.source(graphs, nodes, links).batches("Predicting")]
         return self.meaning.prediction(torch.cat(outputs)) if outputs else torch.empty(0)
 
-    def source(self, graphs: Graphs, nodes: Nodes | None = None) -> Source:
-        """The instances to explain. This is the one place where levels differ."""
+    def source(
+        self,
+        graphs: Graphs,
+        nodes: Nodes | None = None,
+        links: Links | None = None,
+        fit_seed: int | None = None,
+    ) -> Source:
+        """The instances to explain or, given a seed, to fit on. This is the one place where levels differ."""
+        for level, given in (("node", nodes), ("link", links)):
+            if given is not None and level != self.level:
+                raise InputError(
+                    f"{level}s are for a Target with level={level!r}. This one has {self.level!r}."
+                )
         source: Source
         if self.level == "graph":
-            if nodes is not None:
-                raise InputError("nodes are for a Target with level='node'. This one explains whole graphs.")
             source = WholeGraphs(as_list(graphs), self.device)
         else:
-            source = self._fields(graphs, nodes)
-        if "outputs" not in self._vetted and len(source.with_edges()):
-            first = source.with_edges()[:1]
-            check_logits(self.meaning, partial(self.run, source.take(first)))
-            check_independent(source, first, self.run, self.delete)
-            self._vetted.add("outputs")
+            fields = self._fields(graphs, nodes if self.level == "node" else links)
+            source = fields if fit_seed is None else fields.to_fit_on(fit_seed)
+        if self._vetted < 2 and len(source):
+            linked = source.with_edges()
+            sample = linked[:: len(linked) // 4 + 1] if len(linked) else torch.arange(1)
+            if not len(linked) or len(sample) > self._vetted:
+                check_logits(self.meaning, partial(self.run, source.take(sample[:1])))
+                settle_batching(source, sample, self.runner)
+                self._vetted = min(len(linked), len(sample))
         return source
 
     def run(self, instances: Instances) -> Tensor:
         """The output on the intact instances, [instances, columns]."""
-        with torch.no_grad():
-            return self._forward(instances).output
+        return self.runner.output(instances)
 
     def delete(self, instances: Instances, edges: Tensor) -> Tensor:
         """The output once the marked edges have left the input."""
@@ -146,12 +179,11 @@ class Target:
     def probe(self, instances: Instances, edges: Tensor) -> Embedded:
         """A deletion, for those who also need what the head was given."""
         with torch.no_grad():
-            return self._forward(instances, instances.without(edges))
+            return self.runner.forward(instances, instances.without(edges))
 
     def decode(self, encoded: Tensor) -> Tensor:
         """The output if the head were given these rows, finite or not. Differentiable."""
-        with untouched(self.head if isinstance(self.head, nn.Module) else None):
-            return encoded if self.head is None else self._apply_head(encoded)
+        return self.runner.decode(encoded)
 
     def delete_each(self, instances: Instances) -> Tensor:
         """The output without each unit in turn, [units, columns]."""
@@ -164,26 +196,24 @@ class Target:
 
     def scale(self, instances: Instances, weights: Tensor) -> Tensor:
         """The output with every message multiplied by its edge's weight. Differentiable."""
-        return self._forward(instances, editor=self._scaling(instances, weights)).output
+        return self.runner.forward(instances, editor=self._scaling(instances, weights)).output
 
     def replace(
         self, instances: Instances, gates: Tensor, baselines: Sequence[Baseline], weighted: bool = False
     ) -> Tensor:
         """The output with each layer's messages mixed with its baseline by `gates`, [layers, edges]."""
-        editor = Replacing(
-            self.model, instances.graph.edge_index, instances.widen(gates, 1), baselines, weighted
-        )
-        return self._forward(instances, editor=editor).output
+        editor = Replacing(instances.widen(gates, 1), baselines, weighted, self._wired(instances).foreign)
+        return self.runner.forward(instances, editor=editor).output
 
     def embed(self, instances: Instances, weights: Tensor | None = None) -> Embedded:
         """Node states, embedding and output from one pass, with messages scaled if `weights` are given."""
         editor = None if weights is None else self._scaling(instances, weights)
-        return self._forward(instances, editor=editor, tapping=Tap)
+        return self.runner.forward(instances, editor=editor, tapping=Tap)
 
     def observe(self, instances: Instances) -> Embedded:
         """One pass, with the states that messages are made from, unless the user named others."""
         with torch.no_grad():
-            return self._forward(instances, tapping=Tap if self.embeddings else MessageTap)
+            return self.runner.forward(instances, tapping=Tap if self.embeddings else MessageTap)
 
     def layers(self, instances: Instances) -> list[Layer]:
         """The rounds of messages that `replace` needs a gate and a baseline for."""
@@ -191,94 +221,32 @@ class Target:
 
     def record(self, instances: Instances) -> Recording:
         """One pass, with every message that can reach the output."""
-        if "scaling" not in self._vetted:  # a mask is no explanation if edges get round it
-            self._scaling(instances, torch.ones_like(instances.covered, dtype=torch.float))
-        recorder = Recorder(self.model, instances)
-        with torch.no_grad():
-            return recorder.finish(self._forward(instances, editor=recorder).output)
+        recorder = Recorder(instances, self._wired(instances).foreign)
+        return recorder.finish(self.runner.output(instances, editor=recorder))
 
-    def _fields(self, graphs: Graphs, nodes: Nodes | None) -> NodeFields:
+    def _fields(self, graphs: Graphs, chosen: Nodes | Links | None) -> Fields:
         graph = as_one(graphs)
-        chosen, adjacency = as_nodes(nodes, graph.num_nodes), Adjacency.of(graph)
-        if adjacency not in self._reaches:
-            self._reaches[adjacency] = find_reach(graph, adjacency, self.device, self.run, self._count_rounds)
-        return NodeFields(graph, adjacency, chosen, self._reaches[adjacency], self.device)
-
-    def _count_rounds(self, instances: Instances) -> int:
-        with counting_rounds(self.model) as rounds:
-            self.run(instances)
-        return len(rounds)
+        (flat,), form = flatten([graph])
+        if not flat.num_nodes:
+            raise InputError("The graph has no nodes. Give it x, or set num_nodes.")
+        found = find_subjects(graph, flat, form.schema(0), self.level, chosen)
+        adjacency = Adjacency.of(flat)
+        fields = Fields(
+            flat, adjacency, found.centres, Reach(0), self.device, form, found.kind, found.per_link
+        )
+        survey = self._surveys.setdefault(adjacency, {}).setdefault(found.kind, Survey(adjacency.node_count))
+        return replace(fields, reach=survey.reach_for(fields, self.runner))
 
     def _scaling(self, instances: Instances, weights: Tensor) -> Scaling:
-        def editor(weights: Tensor) -> Scaling:
-            dtype = next(self.model.parameters(), weights).dtype
-            return Scaling(self.model, instances.graph.edge_index, instances.widen(weights.to(dtype), 1))
+        dtype = next(self.model.parameters(), weights).dtype
+        return self._wired(instances).scaling(instances.widen(weights.to(dtype), 1))
 
-        if "scaling" not in self._vetted and len(weights):
-            check_scaling(
-                weights,
-                lambda w: self._forward(instances, editor=editor(w)).output,
-                partial(self.delete, instances),
-            )
-            self._vetted.add("scaling")
-        return editor(weights)
-
-    def _forward(
-        self,
-        instances: Instances,
-        graph: Data | None = None,
-        editor: MessageEditor | None = None,
-        tapping: type[Tap] | None = None,
-    ) -> Embedded:
-        graph = instances.graph if graph is None else graph
-        tap = tapping(self.model, self.embeddings, graph.num_nodes, len(instances)) if tapping else None
-        parts = [part for part in (self.model, self.readout, self.head) if isinstance(part, nn.Module)]
-        with ExitStack() as stack:
-            stack.enter_context(untouched(*parts))
-            for listener in (editor, tap):
-                if listener is not None:
-                    stack.enter_context(listener.attached())
-            returned = call(self.model, graph)
-            per_node = self.readout is not None or instances.centres is not None
-            if per_node:
-                returned = check_rows(returned, graph.num_nodes, "node", "The model")
-            embedding = encoded = self._gather(returned, instances)
-            output = embedding if self.head is None else self._apply_head(embedding)
-        if editor is not None:
-            editor.check_reached()
-        self.meaning.check(output)
-        if tap is None:
-            return Embedded(returned, embedding, output, encoded)
-        states = tap.node_states(returned if per_node else None)
-        # With no head, or one that only undoes a sigmoid, the embedding lies further in than the prediction.
-        end_to_end = not isinstance(self.head, nn.Module) and output.shape == embedding.shape
-        if end_to_end and self.task is not None and self.readout is None:
-            found = tap.pooled if instances.centres is None else states[instances.centres]
-            embedding = embedding if found is None else found
-        return Embedded(states, embedding, output, encoded)
-
-    def _gather(self, returned: Tensor, instances: Instances) -> Tensor:
-        """From what the model returned to a row per instance."""
-        if instances.centres is not None:
-            return returned[instances.centres]
-        if callable(self.readout):
-            return check_rows(
-                self.readout(returned, instances.graph.batch), len(instances), "graph", "The readout"
-            )
-        if self.readout is not None:
-            return scatter(returned, instances.graph.batch, 0, len(instances), self.readout)
-        return check_rows(returned, len(instances), "graph", "The model")
-
-    def _apply_head(self, embedding: Tensor) -> Tensor:
-        assert self.head is not None
-        try:
-            output = self.head(embedding.clone())
-        except RuntimeError as error:
-            raise ModelError(
-                f"The head failed on embeddings of width {embedding.size(1)}: {error}. "
-                "Check that it belongs to this encoder, and is on the same device."
-            ) from error
-        return check_rows(output, len(embedding), "instance", "The head")
+    def _wired(self, instances: Instances) -> Wiring:
+        """A mask is no explanation if edges get round it."""
+        if self._wiring.needs_check(instances):
+            dtype = next(self.model.parameters(), torch.empty(0)).dtype
+            self._wiring = check_masks(self.runner, instances, dtype)
+        return self._wiring
 
 
 def check_target(target: object) -> None:

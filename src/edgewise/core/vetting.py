@@ -1,4 +1,4 @@
-"""Checks on the user's model that turn a silently wrong explanation into an error."""
+"""Checks on the model's outputs that turn a silently wrong explanation into an error."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,34 +8,13 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from edgewise.core.errors import ModelError
-from edgewise.core.instances import Instances, Source
-from edgewise.core.messages import STILL_APPLY
+from edgewise.core.instances import Source
 from edgewise.core.numbers import agree
+from edgewise.core.outputs import AmbiguousOutputError
+from edgewise.core.runner import Runner
 from edgewise.core.tasks import Task
 
 _TRIES = 8  # dropout on a few outputs can agree with itself once or twice
-
-
-def check_rows(output: object, rows: int, each: str, who: str) -> Tensor:
-    """The output as [rows, columns]. It may have been squeezed."""
-    if isinstance(output, Tensor) and output.is_floating_point() and output.dim() <= 2:
-        if output.dim() < 2 and rows in (1, output.numel()):
-            return output.reshape(rows, -1)
-        if output.dim() == 2 and len(output) == rows:
-            return output
-    found = (
-        f"{output.dtype} of shape {list(output.shape)}"
-        if isinstance(output, Tensor)
-        else type(output).__name__
-    )
-    cure = {
-        "node": "If it pools over the graph itself, use level='graph' and no readout.",
-        "graph": "If it returns node embeddings, pass readout='mean' or level='node'. "
-        "If it pools, it must use `batch`.",
-    }.get(each, "")
-    raise ModelError(
-        f"{who} returned {found}. Expected floats with one row per {each}: [{rows}, columns]. {cure}"
-    )
 
 
 class _Squashes(TorchFunctionMode):
@@ -70,29 +49,32 @@ def _is_distribution(rows: Tensor) -> bool:
     return rows.size(1) > 1 and bool((rows >= 0).all() and ((rows.sum(1) - 1).abs() < 1e-6).all())
 
 
-def check_independent(
-    source: Source,
-    index: Tensor,
-    run: Callable[[Instances], Tensor],
-    delete: Callable[[Instances, Tensor], Tensor],
-) -> None:
-    """An instance must give the same output alone as after a copy of itself that has no edges."""
-    copies = source.take(index.repeat(1 + _TRIES))
-    if not agree(delete(copies, copies.owners == 0)[1:], run(source.take(index)).expand(_TRIES, -1)):
-        raise ModelError(
-            "The model's output for one instance depends on the others in its batch, or on chance. Look "
-            "for dropout that ignores eval(), and for normalisation or pooling that ignores `batch`."
-        )
+def is_independent(source: Source, sample: Tensor, runner: Runner) -> bool:
+    """Whether instances give the same outputs alone as with each other, and beside a copy with no edges."""
+    places = torch.cat([torch.zeros(_TRIES, dtype=torch.long), torch.arange(len(sample))])
+    copies = source.take(sample[places])
+    together = runner.output(copies, copies.without(copies.owners == 0))[1:]
+    singles = [runner.output(source.take(index)) for index in sample.split(1)]
+    if any(single.size(1) != together.size(1) for single in singles):
+        raise ModelError(f"{runner.call.name} returns other columns for a batch than for one graph.")
+    return agree(together, torch.cat(singles)[places[1:]])
 
 
-def check_scaling(
-    like: Tensor, scale: Callable[[Tensor], Tensor], delete: Callable[[Tensor], Tensor]
-) -> None:
-    """Weights of 1 must change nothing. Weights of 0 must change something, if deletion does."""
-    ones = torch.ones_like(like)
-    with torch.no_grad():
-        intact = delete(ones == 0)
-        if not agree(scale(ones), intact):
-            raise ModelError(f"Weights of 1 on all edges change the model's output. {STILL_APPLY}")
-        if torch.equal(scale(0 * ones), intact) and not agree(delete(ones == 1), intact):
-            raise ModelError(f"The model uses edges outside its layers' messages. {STILL_APPLY}")
+def settle_batching(source: Source, sample: Tensor, runner: Runner) -> None:
+    """A model that fails on a batch, or cannot tell its graphs apart, is called on one at a time."""
+    try:
+        if is_independent(source, sample, runner):
+            return
+        single_only = not runner.call.sees_batch
+    except ModelError as error:
+        if isinstance(error, AmbiguousOutputError) or runner.is_alone(source):
+            raise
+        single_only = True
+    if single_only and not runner.is_alone(source):
+        runner.alone = True
+        if is_independent(source, sample, runner):
+            return
+    raise ModelError(
+        "The model's output for one instance depends on the others in its batch, or on chance. Look for "
+        "dropout that ignores eval(). If it normalises, pools or attends without `batch`, pass batched=False."
+    )

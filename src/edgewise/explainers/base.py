@@ -14,11 +14,12 @@ from torch import Tensor
 
 from edgewise.core import storage
 from edgewise.core.checks import check_integer
+from edgewise.core.edges import starts
 from edgewise.core.errors import InputError, ModelError
 from edgewise.core.explanation import Explanation
-from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
 from edgewise.core.instances import Instances
+from edgewise.core.subjects import Links, Nodes
 from edgewise.core.target import Target, check_target
 from edgewise.learning.selection import HELD_OUT
 
@@ -34,6 +35,7 @@ class Explainer(ABC):
     """A method bound to a target. A subclass scores a batch of instances, whatever their level."""
 
     Settings: ClassVar[type] = NoSettings
+    NEEDS: ClassVar[tuple[str, ...]] = ()  # of "scale", "replace" and "embed". All may delete.
 
     def __init__(self, target: Target, seed: int = 0, **settings: Any) -> None:
         check_target(target)
@@ -69,17 +71,23 @@ class Explainer(ABC):
         epochs: int | None = None,
         *,
         nodes: Nodes | None = None,
+        links: Links | None = None,
         checkpoint: PathLike | None = None,
         held_out: float = HELD_OUT,
     ) -> Self:
         """Learn from graphs, if the method has anything to learn, and return the explainer."""
         return self
 
-    def explain(self, graphs: Graphs, nodes: Nodes | None = None) -> list[Explanation]:
-        """One explanation per graph or, at node level, per node (all by default), in input order."""
+    def explain(
+        self, graphs: Graphs, nodes: Nodes | None = None, links: Links | None = None
+    ) -> list[Explanation]:
+        """One explanation per graph, node or link, in input order.
+
+        By default the nodes are all of them, and the links those of `edge_label_index`, or else all edges.
+        """
         self._check_fitted()
         explanations = []
-        for batch in self.target.source(graphs, nodes).batches("Explaining"):
+        for batch in self.target.source(graphs, nodes, links).batches("Explaining"):
             with torch.no_grad():
                 explanations += self._explain(batch)
         return explanations
@@ -130,14 +138,20 @@ def split(
         "edge_ids": batch.edge_ids,
         **bits,
     }
+    if batch.kinds is not None:  # an explanation by itself could not tell which repeated edges are a pair
+        tensors["units"] = (
+            batch.units - starts(batch.unit_owners.bincount(minlength=len(batch)))[batch.owners]
+        )
     copies: Any = torch.split_with_sizes_copy  # torch's stubs say that it returns nothing
     pieces = {name: copies(whole.cpu(), counts, -1) for name, whole in tensors.items()}
-    centres = [None] * len(batch) if batch.centres is None else batch.node_ids[batch.centres].tolist()
+    centres = [[]] * len(batch) if batch.centres is None else batch.node_ids[batch.centres].T.tolist()
     return [
         Explanation._adopt(
             **{name: own[row] for name, own in pieces.items()},
             diagnostics={name: own[row] for name, own in listed.items()},
-            node=centres[row],
+            centres=tuple(centres[row]),
+            subject_type=batch.source.subject_type,
+            schema=batch.source.schema(index),
             node_count=batch.source.node_count(index),
             directed=batch.directed,
         )

@@ -35,6 +35,7 @@ class InformationBottleneck(ProbedExplainer):
     """
 
     Settings = Settings
+    NEEDS = ("replace",)
     FIT_STEPS, FINETUNE_STEPS = 500, 500
 
     def mask(self, instances: Instances) -> Mask:

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from edgewise.core.checks import check_integer, check_number, check_ratio
 from edgewise.core.edges import rank_within
 from edgewise.core.errors import ModelError
-from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
 from edgewise.core.instances import Instances
 from edgewise.core.numbers import seeded
 from edgewise.core.readouts import describe_readout, same_readout
+from edgewise.core.subjects import Links, Nodes
 from edgewise.explainers.forecasts import Forecast, Space, make_plan, rank_plan_first
 from edgewise.explainers.learned import LearnedExplainer
 from edgewise.explainers.rehearsal import rehearse
@@ -57,11 +57,13 @@ class EdgeEffects(LearnedExplainer):
         plan = make_plan(self.forecast(instances), self.settings.ratio)
         return rank_plan_first(plan.gains, plan.turns, instances.unit_owners)[instances.units]
 
-    def predict_effects(self, graphs: Graphs, nodes: Nodes | None = None) -> list[Tensor]:
+    def predict_effects(
+        self, graphs: Graphs, nodes: Nodes | None = None, links: Links | None = None
+    ) -> list[Tensor]:
         """Estimates of the signed effects that `evidence` measures, for one run of the encoder."""
         self._check_fitted()
         estimates: list[Tensor] = []
-        for batch in self.target.source(graphs, nodes).batches("Predicting effects"):
+        for batch in self.target.source(graphs, nodes, links).batches("Predicting effects"):
             with torch.no_grad():
                 effects = self._predict_effects(batch) if len(batch.covered) else torch.empty(0)
             estimates += effects.cpu().split(batch.edge_counts.tolist())

@@ -77,6 +77,7 @@ class EGIB(LearnedExplainer):
     """
 
     Settings = Settings
+    NEEDS = ("scale", "embed")
     FIT_STEPS, FINETUNE_STEPS = 300, 200
     PAPER: ClassVar[Mapping[str, Any]] = MappingProxyType(
         {
@@ -107,6 +108,9 @@ class EGIB(LearnedExplainer):
 
     def _prepare(self, sample: Instances) -> None:
         with torch.no_grad():
+            self.target.scale(
+                sample, torch.ones_like(sample.owners).float()
+            )  # the refusal of masks comes first
             states, features = self.target.embed(sample).states, raw_features(sample)
         self._start(
             states=states.size(1),

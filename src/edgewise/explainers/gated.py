@@ -9,9 +9,9 @@ from torch import Tensor
 
 from edgewise.core.errors import InputError
 from edgewise.core.explanation import Explanation
-from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
 from edgewise.core.instances import Instances
+from edgewise.core.subjects import Links, Nodes
 from edgewise.core.target import Target
 from edgewise.explainers.base import Explainer, split
 
@@ -36,15 +36,19 @@ class GatedExplainer(Explainer):
         return self.mask(instances).scores
 
     def predict_masked(
-        self, graphs: Graphs, nodes: Nodes | None = None, gates: Sequence[Tensor] | None = None
+        self,
+        graphs: Graphs,
+        nodes: Nodes | None = None,
+        gates: Sequence[Tensor] | None = None,
+        links: Links | None = None,
     ) -> Tensor:
         """What `Target.predict` gives once the shut messages are replaced.
 
         Args:
-            gates: For each graph or node, booleans to use in place of its explanation's `gates`.
+            gates: For each graph, node or link, booleans to use in place of its explanation's `gates`.
         """
         self._check_fitted()
-        source, outputs = self.target.source(graphs, nodes), []
+        source, outputs = self.target.source(graphs, nodes, links), []
         if gates is not None and len(gates) != len(source):
             raise InputError(f"There are {len(source)} instances and {len(gates)} gates. Give one for each.")
         if gates is not None and not all(isinstance(g, Tensor) and g.dtype == torch.bool for g in gates):

@@ -40,6 +40,7 @@ class GNNExplainer(GatedExplainer):
     """
 
     Settings = Settings
+    NEEDS = ("scale",)
 
     def mask(self, instances: Instances) -> Mask:
         settings, owners, count = self.settings, instances.unit_owners, len(instances)

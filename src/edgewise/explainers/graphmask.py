@@ -41,6 +41,7 @@ class GraphMask(ProbedExplainer):
     """
 
     Settings = Settings
+    NEEDS = ("replace",)
     FIT_STEPS, FINETUNE_STEPS = 500, 500
     PAPER: ClassVar[Mapping[str, Any]] = MappingProxyType(
         {

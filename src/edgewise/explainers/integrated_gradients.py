@@ -32,6 +32,7 @@ class IntegratedGradients(GatedExplainer):
     """
 
     Settings = Settings
+    NEEDS = ("replace",)
 
     def mask(self, instances: Instances) -> Mask:
         recording, task = self.target.record(instances), self.target.meaning

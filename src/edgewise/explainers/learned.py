@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from edgewise.core.checks import check_integer
 from edgewise.core.errors import EdgewiseWarning, InputError, ModelError
-from edgewise.core.fields import Nodes
 from edgewise.core.graphs import Graphs
 from edgewise.core.instances import Instances, Source
 from edgewise.core.numbers import seeded
+from edgewise.core.subjects import Links, Nodes
 from edgewise.core.target import Target
 from edgewise.explainers.base import Explainer, PathLike
 from edgewise.learning.checkpoints import History
@@ -60,6 +60,7 @@ class LearnedExplainer(Explainer):
         epochs: int | None = None,
         *,
         nodes: Nodes | None = None,
+        links: Links | None = None,
         checkpoint: PathLike | None = None,
         held_out: float = HELD_OUT,
     ) -> Self:
@@ -67,7 +68,7 @@ class LearnedExplainer(Explainer):
 
         The share `held_out` is kept from training, to warn if the result is no better than random.
         """
-        source = self.target.source(graphs, nodes)
+        source = self.target.source(graphs, nodes, links, self.seed)
         trainee = copy.copy(self)  # an interrupted fit leaves this explainer as it was
         trainee._prepare(source.take(spread_sample(source, self.seed)))
         trainee._train(source, epochs, checkpoint, held_out, tuning=False)
@@ -81,6 +82,7 @@ class LearnedExplainer(Explainer):
         epochs: int | None = None,
         *,
         nodes: Nodes | None = None,
+        links: Links | None = None,
         checkpoint: PathLike | None = None,
         held_out: float = HELD_OUT,
     ) -> Self:
@@ -90,7 +92,9 @@ class LearnedExplainer(Explainer):
         if target.task is None:
             raise InputError("Fine-tuning needs a Target with a task. Without one, fit is all there is.")
         tuned._network = copy.deepcopy(self._network)
-        tuned._train(target.source(graphs, nodes), epochs, checkpoint, held_out, tuning=True)
+        tuned._train(
+            target.source(graphs, nodes, links, self.seed), epochs, checkpoint, held_out, tuning=True
+        )
         return tuned
 
     def with_target(self, target: Target) -> Self:

@@ -40,6 +40,7 @@ class NonAmortisedGraphMask(GatedExplainer):
     """
 
     Settings = Settings
+    NEEDS = ("replace",)
 
     def mask(self, instances: Instances) -> Mask:
         recording = self.target.record(instances)

@@ -13,7 +13,7 @@ CATEGORIES = 128  # per column of integer features; larger values share rows
 def raw_features(instances: Instances) -> Tensor:
     """`x` with a row per node, or a constant where the graphs have none."""
     graph = instances.graph
-    if graph.x is None:
+    if graph.x is None or graph.x.layout != torch.strided or not graph.x.numel():
         return torch.ones(graph.num_nodes, 1, device=graph.batch.device)
     return graph.x.reshape(graph.num_nodes, -1)
 
@@ -45,5 +45,5 @@ class AuxiliaryEncoder(nn.Module):
                 states.index_add(0, receivers, messages if weights is None else messages * weights[:, None])
             )
         if instances.centres is not None:
-            return states[instances.centres]
+            return instances.at_centres(states)
         return scatter(states, instances.graph.batch, 0, len(instances), "mean")

@@ -53,7 +53,7 @@ class Sketch:
             unit_owners=unit_owners,
             wholes=self.wholes[chosen],
             sizes=self.sizes[chosen],
-            centres=None if self.centres is None else self.centres[chosen] + node_shift,
+            centres=None if self.centres is None else self.centres[:, chosen] + node_shift,
             decoder=self.decoder,
         )
         return copies, units
@@ -177,6 +177,6 @@ class EffectNetwork(nn.Module):
         if sketch.centres is None:
             overall = scatter(nodes, sketch.node_owners, 0, len(sketch.sizes), "mean")
         else:
-            overall = nodes[sketch.centres]
+            overall = nodes[sketch.centres].mean(0)
         context = self.context(overall + sketch.wholes).index_select(0, owners)
         return silu(self.hidden(torch.cat(pairs, dim=1)) + context)

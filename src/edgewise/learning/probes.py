@@ -50,11 +50,22 @@ class Probe(nn.Module):
                 cast(Standardiser, reader[0]).adapt(rows)
 
     def forward(self, seen: Round) -> Tensor:
-        hidden = self.message(seen.messages)
-        for read, nodes in zip((self.sender, self.receiver), seen.ends, strict=True):
+        hidden = _read(self.message, seen.messages)
+        for reader, nodes in zip((self.sender, self.receiver), seen.ends, strict=True):
             few = len(nodes) < len(seen.states)
-            hidden += read(seen.states[nodes]) if few else read(seen.states).index_select(0, nodes)
+            hidden += (
+                _read(reader, seen.states[nodes])
+                if few
+                else _read(reader, seen.states).index_select(0, nodes)
+            )
         return hidden.relu_() @ self.out.weight[0] / 3 + self.out.bias
+
+
+def _read(reader: nn.Sequential, rows: Tensor) -> Tensor:
+    """With the standardising folded into the weights, which saves two sweeps over the rows."""
+    standardiser, linear, norm = cast(tuple[Standardiser, nn.Linear, nn.LayerNorm], reader)
+    weight = linear.weight / standardiser.scale
+    return norm(torch.addmm(-weight @ standardiser.mean, rows, weight.T))
 
 
 class Probes(nn.Module):

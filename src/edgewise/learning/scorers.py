@@ -49,5 +49,5 @@ class EdgeAttributor(nn.Module):
         senders, receivers = instances.edge_index
         hidden = as_sender.index_select(0, senders) + as_receiver.index_select(0, receivers)
         if self.centre is not None:
-            hidden = hidden + self.centre(states[instances.centres]).index_select(0, instances.owners)
+            hidden = hidden + self.centre(instances.at_centres(states)).index_select(0, instances.owners)
         return self.out(hidden.relu()).squeeze(1)

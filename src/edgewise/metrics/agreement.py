@@ -27,7 +27,7 @@ class Reruns:
 
     @classmethod
     def make(
-        cls, remake: Remake, target: Target, graphs: Graphs, nodes: list[int] | None, seeds: range
+        cls, remake: Remake, target: Target, graphs: Graphs, subjects: dict[str, Any], seeds: range
     ) -> "Reruns":
         def explain(target: Target, seed: int) -> list[Explanation]:
             explainer = remake(target, seed) if callable(remake) else None
@@ -36,7 +36,7 @@ class Reruns:
                     "remake must build an explainer for the target that it is given, as in "
                     "remake=lambda target, seed: EdgeEffects(target, seed).fit(training)."
                 )
-            return explainer.explain(graphs, nodes)
+            return explainer.explain(graphs, **subjects)
 
         return cls([explain(target, seed) for seed in seeds], explain(target.randomised(seeds[0]), seeds[0]))
 

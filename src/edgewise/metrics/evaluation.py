@@ -16,7 +16,7 @@ from edgewise.metrics.fidelity import PROTOCOLS, fidelities, select, sparsity
 from edgewise.metrics.noise import edge_noise
 from edgewise.metrics.results import FIDELITIES, ROBUST, Evaluation
 from edgewise.metrics.robust import robust_fidelities
-from edgewise.metrics.scored import listed, nodes_of, scores_of, source_of
+from edgewise.metrics.scored import listed, scores_of, source_of, subjects_of
 
 RATIOS = (0.05, 0.1, 0.2, 0.3, 0.5)
 RANDOM_DRAWS = 3
@@ -71,7 +71,7 @@ def evaluate(
 
     reruns = None
     if remake is not None:
-        reruns = Reruns.make(remake, target, graphs, nodes_of(explanations), range(seed, seed + seeds))
+        reruns = Reruns.make(remake, target, graphs, subjects_of(explanations), range(seed, seed + seeds))
 
     outputs, results = [], []
     for batch in source.batches("Evaluating", scored.nonzero().squeeze(1)):
@@ -122,7 +122,9 @@ def _true_classes(
             "protocol='egib-paper' follows the true class, so it needs a binary or multiclass task."
         )
     if labels is None:
-        if any(graph.y is None for graph in graphs):
+        if (kind := explanations[0].subject_type) and target.level == "node":
+            graphs = [graph[kind] for graph in graphs]
+        if target.level == "link" or any(getattr(graph, "y", None) is None for graph in graphs):
             raise InputError("protocol='egib-paper' needs true classes. Give the graphs a y, or pass labels.")
         on_nodes = target.level == "node"
         labels = torch.cat([torch.as_tensor(g.y).reshape(g.num_nodes if on_nodes else 1, -1) for g in graphs])

@@ -31,8 +31,8 @@ def _edge_keys(instances: Instances, seed: int, draw: int) -> np.ndarray:
     # An instance is known by its edges and its centre, so that instances get independent numbers.
     identities = np.full(len(instances), draw, dtype=np.uint64)
     np.add.at(identities, owners, _mix(_mix(senders) + receivers))
-    if instances.centres is not None:
-        identities = _mix(identities) + instances.node_ids[instances.centres].cpu().numpy().astype(np.uint64)
+    for ends in () if instances.centres is None else instances.node_ids[instances.centres].cpu().numpy():
+        identities = _mix(identities) + ends.astype(np.uint64)
     return _mix(_mix(_mix(identities) + np.uint64(seed))[owners] + ids)
 
 

@@ -1,6 +1,7 @@
 """Tying explanations back to the instances that they explain."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,15 +20,22 @@ def listed(explanations: Explanation | Sequence[Explanation]) -> list[Explanatio
     return found
 
 
-def nodes_of(explanations: list[Explanation]) -> list[int] | None:
-    return [explanation.node for explanation in explanations if explanation.node is not None] or None
+def subjects_of(explanations: list[Explanation]) -> dict[str, Any]:
+    """The `nodes` or `links` that they explain, as keyword arguments."""
+    kind = explanations[0].subject_type
+    if any(explanation.subject_type != kind for explanation in explanations):
+        raise InputError("The explanations are of several types of node or link. Pass one type at a time.")
+    found: dict[str, list] = {
+        "nodes": [e.node for e in explanations],
+        "links": [e.link for e in explanations],
+    }
+    return {name: own if kind is None else (kind, own) for name, own in found.items() if own[0] is not None}
 
 
 def source_of(target: Target, graphs: Graphs, explanations: list[Explanation]) -> Source:
-    nodes = nodes_of(explanations)
-    if len(nodes or ()) != (len(explanations) if target.level == "node" else 0):
+    if any(explanation.level != target.level for explanation in explanations):
         raise InputError(f"The target has level={target.level!r}, and the explanations another.")
-    source = target.source(graphs, nodes)
+    source = target.source(graphs, **subjects_of(explanations))
     if len(source) != len(explanations):
         raise InputError(
             f"There are {len(source)} graphs and {len(explanations)} explanations. Give one for each."

@@ -31,15 +31,16 @@ def draw_layers(explanation: Explanation, labels: Sequence[str] | None, groups: 
     if len(shown) < len(ends):
         figure.suptitle(f"The best {MOST_EDGES} of {len(ends):,} edges", fontsize=10)
     graph = networkx.Graph(ends[shown].tolist())
-    graph.add_nodes_from([] if explanation.node is None else [explanation.node])
-    places = lay_out(graph)
+    graph.add_nodes_from(explanation._centres)
+    places, schema = lay_out(graph), explanation._schema
+    label = labels.__getitem__ if labels is not None else schema.label if schema else None
     for layer, (kept, carried) in enumerate(zip(gates.numpy(), sent.numpy(), strict=True)):
         ax = figure.add_subplot(rows, columns, layer + 1)
         name = f"Layer {layer}" if len(gates) > 1 else "All layers"
         ax.set_title(f"{name}: {kept.sum()} of {carried.sum()} kept", fontsize=10)
         networkx.draw_networkx_edges(graph, places, ax=ax, edge_color=SHUT)
         draw_arrows(ax, places, ends[shown[kept[shown]]], [colours[edge] for edge in shown[kept[shown]]])
-        draw_nodes(graph, places, explanation.node, ax, labels)
+        draw_nodes(graph, places, explanation._centres, ax, label)
     return figure
 
 
