@@ -1,17 +1,12 @@
 """Throughput and peak memory, as graphs grow in number and in size. The models are untrained."""
 
 import logging
-import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from multiprocessing import get_context
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 from matplotlib.figure import Figure
 from torch import nn
@@ -27,6 +22,7 @@ from edgewise.core.numbers import seeded
 from edgewise.core.target import Target
 from edgewise.experiments import pyg_baselines as pyg
 from edgewise.experiments.contests import least_seconds
+from edgewise.experiments.processes import in_a_new_process, watching_memory
 from edgewise.explainers.base import Explainer
 from edgewise.explainers.edge_effects import EdgeEffects
 from edgewise.explainers.egib import EGIB
@@ -56,7 +52,7 @@ def run(seeds: int) -> dict[str, Any]:
     for seed in range(seeds):
         for method in METHODS:
             for case in (BASE, MORE, LARGER, LARGEST, *([] if method.startswith("PyG") else [HUB])):
-                runs.append(_in_a_new_process(measure, method, case, seed))
+                runs.append(in_a_new_process(measure, method, case, seed))
                 log.info(f"{method}, {case}: {runs[-1]['seconds']:.2f} s.")
     return {"device": str(device()), "runs": runs}
 
@@ -68,7 +64,7 @@ def measure(method: str, case: str, seed: int) -> dict[str, Any]:
     with warnings.catch_warnings(action="ignore", category=EdgewiseWarning):
         explainer = METHODS[method](target, seed).fit(small[0], epochs=1, nodes=small[1])
     explainer.explain(*small)
-    with _watching_memory() as sizes:
+    with watching_memory() as sizes:
         seconds = least_seconds(lambda: explainer.explain(*job), time.perf_counter)
     found = {"method": method, "case": case, "seed": seed, "count": len(job[0]), "seconds": seconds}
     return found | {"megabytes": (max(sizes) - sizes[0]) / 1e6}
@@ -110,26 +106,6 @@ def _nodes() -> tuple[Target, tuple, tuple]:
     )
     target = Target(GCN(HUB_FEATURES, 64, 2, 4).to(device()), level="node", task="multiclass")
     return target, ([short], [1, 2]), ([star], [0])
-
-
-@contextmanager
-def _watching_memory() -> Iterator[list[int]]:
-    process, finished = psutil.Process(), threading.Event()
-    sizes = [process.memory_info().rss]
-
-    def watch() -> None:
-        while not finished.wait(0.005):
-            sizes.append(process.memory_info().rss)
-
-    threading.Thread(target=watch, daemon=True).start()
-    yield sizes
-    finished.set()
-
-
-def _in_a_new_process(job: Callable, *arguments: object) -> Any:
-    """Memory that one job has freed would hide the next one's needs."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(job, *arguments).result()
 
 
 def table(results: dict[str, Any]) -> str:
