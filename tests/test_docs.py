@@ -9,6 +9,7 @@ from edgewise.core.numbers import seeded
 
 ROOT = Path(__file__).parents[1]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
+FOLLOWING_ON = ["your-model", "graphs", "other-models", "methods", "gates"]
 PAGES = sorted(DOCS.glob("*.md"))
 
 
@@ -40,19 +41,14 @@ def test_the_quick_start_and_the_readme_find_the_planted_edge():
 
 
 def test_the_examples_on_models_and_methods_run():
-    names = run_examples(DOCS / "your-model.md", DOCS / "methods.md", DOCS / "gates.md")
+    names = run_examples(*(DOCS / f"{name}.md" for name in FOLLOWING_ON))
     assert len(names["explanations"]) == len(names["graphs"])
     assert names["as_published"].settings.similarity == "inner"
     assert names["masked"].shape == (len(names["graphs"]), 3)
 
 
 def test_no_page_has_examples_that_are_not_run():
-    assert {page.stem for page in PAGES if examples(page)} == {
-        "quick-start",
-        "your-model",
-        "methods",
-        "gates",
-    }
+    assert {page.stem for page in PAGES if examples(page)} == {"quick-start", *FOLLOWING_ON}
 
 
 @pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
