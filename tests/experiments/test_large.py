@@ -2,7 +2,6 @@ import pytest
 
 from edgewise.core.numbers import seeded
 from edgewise.experiments import large
-from edgewise.explainers import learned
 
 
 def test_the_graph_has_its_size_and_hubs():
@@ -14,8 +13,7 @@ def test_the_graph_has_its_size_and_hubs():
 
 
 @pytest.mark.filterwarnings("ignore::edgewise.EdgewiseWarning")
-def test_a_small_run_reports_what_it_measured(monkeypatch):
-    monkeypatch.setattr(learned, "MOST_EPOCHS", 1)
+def test_a_small_run_reports_what_it_measured():
     runs = [large.measure(model, 200, 500, 20, 0) for model in large.MODELS]
     results = {"nodes": 200, "edges": 500, "explained": 20, "runs": runs}
     assert all(run["fidelity"] > run["random"] and run["peak"] >= max(run["gigabytes"]) for run in runs)

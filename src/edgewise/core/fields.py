@@ -50,12 +50,13 @@ class Fields(Source):
 
     @cached_property
     def sizes(self) -> Tensor:
-        for index in (self._sizes > LARGEST_FIELD).nonzero().flatten()[:1].tolist():
+        for index in (self.measured > LARGEST_FIELD).nonzero().flatten()[:1].tolist():
             raise self._too_large(index)
-        return self._sizes
+        return self.measured
 
     @cached_property
-    def _sizes(self) -> Tensor:
+    def measured(self) -> Tensor:
+        """The sizes, even where they are past the limit."""
         return torch.cat([self.centres[0, :0], *map(self._measure, self.centres.split(32, dim=1))])
 
     def with_edges(self) -> Tensor:
@@ -83,18 +84,18 @@ class Fields(Source):
         """At most `MOST_TO_FIT_ON`, and without hubs if there is anything else."""
         drawn = torch.randperm(len(self), generator=torch.Generator().manual_seed(seed))[:MOST_TO_FIT_ON]
         sample = self.only(drawn.sort().values)
-        small = sample._sizes <= LARGEST_TO_FIT_ON
+        small = sample.measured <= LARGEST_TO_FIT_ON
         if small.all() or small.sum() < 2:
             return sample
         smaller = sample.only(small)
-        vars(smaller)["_sizes"] = sample._sizes[small]
+        vars(smaller)["measured"] = sample.measured[small]
         return smaller
 
     def take(self, indices: Tensor) -> Instances:
         try:
             walked = self._walk(self.centres[:, indices], most=2 * LARGEST_FIELD * len(indices))
         except TooFarError:
-            raise self._too_large(int(indices[self._sizes[indices].argmax()])) from None
+            raise self._too_large(int(indices[self.measured[indices].argmax()])) from None
         return self._assemble(indices, torch.arange(len(indices)), *walked)
 
     def surroundings(self, hops: int, strangers: Tensor) -> Instances:

@@ -2,13 +2,14 @@
 
 import time
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from matplotlib.figure import Figure
 from torch_geometric.data import Data
 from torch_geometric.nn import GCN, GraphSAGE
 
+from edgewise.core.fields import LARGEST_FIELD, Fields
 from edgewise.core.numbers import seeded
 from edgewise.core.target import Target
 from edgewise.experiments.processes import in_a_new_process, watching_memory
@@ -21,6 +22,7 @@ from edgewise.report.tables import text_table
 SEEDS = 1
 NODES, EDGES, EXPLAINED = 1_000_000, 10_000_000, 1_000
 FEATURES, WIDTH, CLASSES = 32, 64, 4
+EPOCHS = 1
 MODELS = {"GraphSAGE": GraphSAGE, "GCN": GCN}
 
 
@@ -38,16 +40,17 @@ def make_graph(nodes: int, edges: int) -> Data:
 
 
 def measure(model: str, nodes: int, edges: int, explained: int, seed: int) -> dict[str, Any]:
-    """Memory is the whole process's, the graph included."""
+    """Memory is the whole process's, the graph included. Times are CPU times."""
     with watching_memory() as sizes:
         with seeded(seed):
             graph, order = make_graph(nodes, edges), torch.randperm(nodes)
             target = Target(MODELS[model](FEATURES, WIDTH, 2, CLASSES), level="node", task="multiclass")
-        scored, started = order[:explained], time.perf_counter()
-        explainer = Search(EdgeEffects(target, seed).fit(graph, nodes=order[explained:]))
-        fitted = time.perf_counter()
+        sizes_of_fields = cast(Fields, target.source(graph, order[:explained])).measured
+        scored, started = order[:explained][sizes_of_fields <= LARGEST_FIELD], time.process_time()
+        explainer = Search(EdgeEffects(target, seed).fit(graph, EPOCHS, nodes=order[explained:]))
+        fitted = time.process_time()
         explanations = explainer.explain(graph, scored)
-        seconds = {"fit": fitted - started, "explain": time.perf_counter() - fitted}
+        seconds = {"fit": fitted - started, "explain": time.process_time() - fitted}
     evaluation = evaluate(target, graph, explanations, ratios=[0.1])
     return {
         "model": model,
@@ -56,7 +59,8 @@ def measure(model: str, nodes: int, edges: int, explained: int, seed: int) -> di
         "gigabytes": [size / 1e9 for size in sizes[:: len(sizes) // 1000 + 1]],
         "peak": max(sizes) / 1e9,
         "largest_degree": int(graph.edge_index[1].bincount().max()),
-        "largest_field": int(target.source(graph, scored).sizes.max()),
+        "largest_field": int(sizes_of_fields.max()),
+        "refused": explained - len(scored),
         "fidelity": float(evaluation.fidelity_plus.mean()),
         "random": float(evaluation.random_plus.mean()),
     }
@@ -70,6 +74,7 @@ def table(results: dict[str, Any]) -> str:
             *(f"{seconds:.0f} s" for seconds in run["seconds"].values()),
             f"{run['peak']:.1f} GB",
             f"{run['largest_field']:,}",
+            str(run["refused"]),
             f"{run['fidelity']:.3f} ({run['random']:.3f})",
         ]
         for run in results["runs"]
@@ -78,7 +83,17 @@ def table(results: dict[str, Any]) -> str:
         f"Search on {results['explained']:,} of {results['nodes']:,} nodes, with {results['edges']:,} "
         f"edges. The largest degree is {max(run['largest_degree'] for run in results['runs']):,}.\n\n"
     ) + text_table(
-        ["Model", "Seed", "Fit", "Explain", "Peak memory", "Largest field", "Fidelity+ (random)"], rows
+        [
+            "Model",
+            "Seed",
+            "Fit",
+            "Explain",
+            "Peak memory",
+            "Largest field",
+            "Past the limit",
+            "Fidelity+ (random)",
+        ],
+        rows,
     )
 
 
