@@ -150,6 +150,6 @@ def figure(results: dict[str, Any]) -> Figure:
         ax.set_title(title, fontsize=11)
         ax.set_axis_off()
     picture.suptitle(
-        "Are there more x edges than y edges? With hindsight, a few edges are enough to keep the answer."
+        "Are there more x edges than y edges? With hindsight, a few edges or none will keep the answer."
     )
     return picture
