@@ -65,7 +65,7 @@ def _read(reader: nn.Sequential, rows: Tensor) -> Tensor:
     """With the standardising folded into the weights, which saves two sweeps over the rows."""
     standardiser, linear, norm = cast(tuple[Standardiser, nn.Linear, nn.LayerNorm], reader)
     weight = linear.weight / standardiser.scale
-    return norm(torch.addmm(-weight @ standardiser.mean, rows, weight.T))
+    return norm(torch.addmm(-weight @ standardiser.mean, rows.to(weight.dtype), weight.T))
 
 
 class Probes(nn.Module):
