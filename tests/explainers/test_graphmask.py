@@ -216,3 +216,12 @@ def test_the_figures_reported_are_the_masked_models_own(method, dtype):
         torch.set_default_dtype(torch.float32)
     assert (explainer.agreement, explainer.kept) == pytest.approx((found.masked, found.kept))
     assert math.isnan(explainer.with_target(chain_target("binary")).agreement)
+
+
+def test_one_lucky_epoch_ranks_behind_a_steady_one_that_keeps_more():
+    def rank(agreements, kept):
+        history = [{"agreement": agreement, "kept": kept} for agreement in agreements]
+        return ew.GraphMask(ew.Target(zoo.Encoder(), readout="sum"))._rank(history)
+
+    assert rank([0.5, 0.97, 0.98, 0.98], 0.4) == pytest.approx(0.42)
+    assert rank([0.98, 0.98, 0.98], 0.9) < rank([0.93, 0.94, 0.98], 0.3) < rank([1, 1, 0.96], 0.3)

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import fmean
 from typing import Any, Self, cast
 
 import torch
@@ -18,6 +19,7 @@ from edgewise.core.target import Target
 from edgewise.explainers import learned
 from edgewise.explainers.gated import GatedExplainer
 from edgewise.explainers.learned import LearnedExplainer
+from edgewise.learning.checkpoints import History
 from edgewise.learning.gates import Constraint, Lagrangian
 from edgewise.learning.loop import Schedule
 from edgewise.learning.probes import Baseline, Probes, Shapes, shapes_of, share_a_layer
@@ -25,6 +27,7 @@ from edgewise.learning.selection import spread_sample
 from edgewise.metrics.divergence import Original, spread_of
 
 EPOCH_STEPS = 50  # at most, so that there are many checkpoints to choose from however large the data
+STEADY_EPOCHS = 3  # of many epochs on a few held-out instances, one may agree by luck
 Judge = Callable[[Instances, Recording], tuple[Tensor, Tensor]]
 
 
@@ -118,17 +121,21 @@ class ProbedExplainer(GatedExplainer, LearnedExplainer):
     def _supervision(self, source: Source, checked: Tensor, epochs: int, tuning: bool) -> dict[str, Any]:
         outputs = self.target.run(source.take(spread_sample(source, self.seed)))
         self._network.spread.copy_(spread_of(self.target.meaning, outputs))
-        return {"validate": partial(self._validate, source, checked)}
+        return {"validate": partial(self._validate, source, checked), "rank": self._rank}
 
     @torch.no_grad()
     def _validate(self, source: Source, checked: Tensor) -> dict[str, float]:
+        agreement, kept = self._measure(source, checked, self._judge)
+        return {"agreement": agreement, "kept": kept}
+
+    def _rank(self, history: History) -> float:
         """An epoch that agrees enough ranks by its sparsity, and ahead of all that do not.
 
         Its flips count too, so that a few messages are not saved at the price of more predictions.
         """
-        agreement, kept = self._measure(source, checked, self._judge)
-        rank = kept + 1 - agreement if agreement >= self.settings.agreement else 3 - agreement + 1e-4 * kept
-        return {"validation": rank, "agreement": agreement, "kept": kept}
+        agreement, kept = history[-1]["agreement"], history[-1]["kept"]
+        steady = min(agreement, fmean(record["agreement"] for record in history[-STEADY_EPOCHS:]))
+        return kept + 1 - agreement if steady >= self.settings.agreement else 3 - agreement + 1e-4 * kept
 
     def _measure(self, source: Source, checked: Tensor, judge: Judge) -> tuple[float, float]:
         """The agreement and the share kept, which the network also remembers."""

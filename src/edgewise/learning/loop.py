@@ -21,7 +21,7 @@ WARM_UP = 0.05
 
 # Given a batch's items, the named terms of the loss. "loss" is descended.
 Objective = Callable[[Tensor], dict[str, Tensor]]
-# The validation loss, or figures to record of which "validation" is that loss.
+# The validation loss, or figures to record and to rank the epoch by.
 Validation = Callable[[], float | dict[str, float]]
 
 
@@ -44,14 +44,16 @@ def train(
     description: str,
     *,
     validate: Validation | None = None,
+    rank: Callable[[History], float] | None = None,
     begin_epoch: Callable[[int], None] | None = None,
     checkpoint: Path | None = None,
     identity: Mapping[str, object] | None = None,
 ) -> History:
     """Train `module` in place, and return each epoch's mean terms.
 
-    With `validate`, the epoch with the lowest validation loss is kept. With `checkpoint`, the state is
-    saved after each epoch, and a run with the same `identity` carries on from it with the same result.
+    With `validate`, the epoch with the lowest validation loss is kept. `rank` can make that loss from the
+    history so far. With `checkpoint`, the state is saved after each epoch, and a run with the same `identity`
+    carries on from it with the same result.
     """
     gradients = differentiating(description)
     device = next(module.parameters()).device
@@ -87,7 +89,7 @@ def train(
                     bar.update()
             module.eval()
             if validate is not None:
-                record |= _validate(state, validate)
+                record |= _validate(state, validate, rank)
             state.history.append(dict(record))
             bar.set_postfix(loss=f"{record['loss']:.3f}", refresh=False)
             if store is not None:
@@ -114,9 +116,13 @@ def _descend(state: State, loss: Tensor, description: str) -> None:
     state.optimizer.step()
 
 
-def _validate(state: State, validate: Validation) -> dict[str, float]:
+def _validate(
+    state: State, validate: Validation, rank: Callable[[History], float] | None
+) -> dict[str, float]:
     found = validate()
     figures = found if isinstance(found, dict) else {"validation": found}
+    if rank is not None:
+        figures["validation"] = rank([*state.history, figures])
     if figures["validation"] < min((record["validation"] for record in state.history), default=math.inf):
         state.best = {name: value.clone() for name, value in state.module.state_dict().items()}
     return figures
