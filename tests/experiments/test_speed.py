@@ -14,7 +14,7 @@ from edgewise.experiments import contests, speed
 def test_the_table_holds_every_method_and_case(monkeypatch, tmp_path):
     for name, value in {"MOLECULES": 2, "FACTOR": 2, "LARGEST_ATOMS": 40, "HUB_DEGREE": 10}.items():
         monkeypatch.setattr(speed, name, value)
-    monkeypatch.setattr(speed, "_in_a_new_process", lambda job, *arguments: job(*arguments))
+    monkeypatch.setattr(speed, "in_a_new_process", lambda job, *arguments: job(*arguments))
     monkeypatch.setattr(contests, "MOST_REPEATS", 1)
     printed = succeed("bench", "speed", "--out", tmp_path / "out").out
     runs = json.loads((tmp_path / "out" / "results.json").read_text(encoding="utf-8"))["runs"]
@@ -38,7 +38,7 @@ def test_chained_molecules_are_one_molecule():
 
 
 def test_memory_that_is_freed_again_is_seen():
-    with speed._watching_memory() as sizes:
+    with speed.watching_memory() as sizes:
         block, seen = torch.ones(25_000_000), len(sizes)
         while len(sizes) < seen + 2:
             time.sleep(0.01)
@@ -47,4 +47,4 @@ def test_memory_that_is_freed_again_is_seen():
 
 
 def test_each_measurement_has_its_own_process():
-    assert speed._in_a_new_process(os.getpid) != os.getpid()
+    assert speed.in_a_new_process(os.getpid) != os.getpid()
