@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 from torch_geometric import nn as pyg
+from torch_geometric.data import Batch
 from torch_geometric.utils import scatter, to_torch_csr_tensor, to_undirected
 
 import edgewise as ew
@@ -44,7 +45,8 @@ def virtual_node(m, g):
 
 
 def pooled(m, g):
-    x, edges, _, batch, *_ = m.top(m.first(g.x, g.edge_index), g.edge_index, batch=g.batch)
+    x = g.x + m.first(g.x, g.edge_index)  # without their own features, nodes with the same neighbours tie
+    x, edges, _, batch, *_ = m.top(x, g.edge_index, batch=g.batch)
     x, edges, _, batch, *_ = m.top(m.second(x, edges), edges, batch=batch)
     return m.first(x, edges), batch
 
@@ -115,9 +117,21 @@ def test_rounds_that_are_not_on_the_graphs_edges_are_no_layers():
 
 def test_after_pooling_only_the_edges_that_are_left_send_messages():
     model, graph = Model(pooled), zoo.graph(10, 20)
-    kept = model.top(model.first(graph.x, graph.edge_index), graph.edge_index)[4]
+    kept = model.top(graph.x + model.first(graph.x, graph.edge_index), graph.edge_index)[4]
     (explanation,) = ew.IntegratedGradients(ew.Target(model)).explain(graph)
     assert torch.equal(explanation.sent[1], torch.isin(graph.edge_index, kept).all(0))
+
+
+def test_a_pool_that_breaks_ties_by_the_batch_is_refused_and_runs_singly():
+    def tied(m, g):
+        x, _, _, batch, *_ = m.top(g.x, g.edge_index, batch=g.batch, attn=torch.ones_like(g.x))
+        return x, batch
+
+    model, graphs = Model(tied), zoo.graphs(6)
+    with pytest.raises(ew.EdgewiseError, match=r"ties.*batched=False"):
+        ew.Target(model).predict(graphs)
+    singly = torch.cat([model(Batch.from_data_list([graph])) for graph in graphs])
+    torch.testing.assert_close(ew.Target(model, batched=False).predict(graphs), singly)
 
 
 @pytest.mark.parametrize("style", ["virtual node", "pooling", "hand-written"])

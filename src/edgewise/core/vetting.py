@@ -76,5 +76,6 @@ def settle_batching(source: Source, sample: Tensor, runner: Runner) -> None:
             return
     raise ModelError(
         "The model's output for one instance depends on the others in its batch, or on chance. Look for "
-        "dropout that ignores eval(). If it normalises, pools or attends without `batch`, pass batched=False."
+        "dropout that ignores eval(). If it normalises, pools or attends without `batch`, or keeps the best "
+        "nodes among ties, pass batched=False."
     )
