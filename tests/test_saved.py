@@ -42,7 +42,9 @@ def test_an_explainer_gives_the_scores_that_it_gave(saved, model, graphs, name):
     assert explainer.explain(graphs[5])[0].scores.tolist() == recorded_scores(saved, name)
 
 
-@pytest.mark.parametrize("name", ["edge-effects", "search", "graphmask", "bottleneck"])
+@pytest.mark.parametrize(
+    "name", ["edge-effects", "search", "graphmask", "bottleneck", "tage", "refine", "pg-explainer"]
+)
 def test_an_explainer_with_a_record_of_its_own_gives_the_scores_that_it_gave(saved, model, graphs, name):
     explainer = ew.load(saved / f"{name}.safetensors", ew.Target(model, readout="mean"))
     recorded = json.loads((saved / f"{name}.json").read_bytes())

@@ -30,6 +30,7 @@ BRIEF = {
     "GNNExplainer": {"steps": 3},
     "IntegratedGradients": {"steps": 3},
     "NonAmortisedGraphMask": {"steps": 2},
+    "ReFine": {"steps": 2},
 }
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from edgewise.core.explanation import Explanation
     from edgewise.core.marking import messages
     from edgewise.core.target import Target
+    from edgewise.explainers.base import Explainer
     from edgewise.explainers.bottleneck import InformationBottleneck
     from edgewise.explainers.edge_effects import EdgeEffects
     from edgewise.explainers.egib import EGIB
@@ -23,11 +24,14 @@ if TYPE_CHECKING:
     from edgewise.explainers.integrated_gradients import IntegratedGradients
     from edgewise.explainers.non_amortised import NonAmortisedGraphMask
     from edgewise.explainers.occlusion import Occlusion
+    from edgewise.explainers.pg_explainer import PGExplainer
     from edgewise.explainers.pyg_algorithm import PyGAlgorithm
     from edgewise.explainers.random import Random
     from edgewise.explainers.recommended import explain
+    from edgewise.explainers.refine import ReFine
     from edgewise.explainers.registry import load
     from edgewise.explainers.search import Search
+    from edgewise.explainers.tage import TAGE
     from edgewise.metrics.evaluation import evaluate
     from edgewise.metrics.evidence import Evidence, evidence
     from edgewise.metrics.results import Evaluation
@@ -35,6 +39,7 @@ if TYPE_CHECKING:
 __version__ = version("edgewise")
 __all__ = [
     "EGIB",
+    "TAGE",
     "Dropping",
     "EdgeEffects",
     "EdgewiseError",
@@ -42,6 +47,7 @@ __all__ = [
     "ErasureSearch",
     "Evaluation",
     "Evidence",
+    "Explainer",
     "Explanation",
     "GNNExplainer",
     "GraphMask",
@@ -50,8 +56,10 @@ __all__ = [
     "KeptEdges",
     "NonAmortisedGraphMask",
     "Occlusion",
+    "PGExplainer",
     "PyGAlgorithm",
     "Random",
+    "ReFine",
     "Search",
     "Target",
     "check",
@@ -77,6 +85,7 @@ _HOMES = {
     "ErasureSearch": "explainers.erasure",
     "Evaluation": "metrics.results",
     "Evidence": "metrics.evidence",
+    "Explainer": "explainers.base",
     "Explanation": "core.explanation",
     "GNNExplainer": "explainers.gnn_explainer",
     "GraphMask": "explainers.graphmask",
@@ -85,9 +94,12 @@ _HOMES = {
     "KeptEdges": "analyses.kept",
     "NonAmortisedGraphMask": "explainers.non_amortised",
     "Occlusion": "explainers.occlusion",
+    "PGExplainer": "explainers.pg_explainer",
     "PyGAlgorithm": "explainers.pyg_algorithm",
     "Random": "explainers.random",
+    "ReFine": "explainers.refine",
     "Search": "explainers.search",
+    "TAGE": "explainers.tage",
     "Target": "core.target",
     "check": "analyses.checkup",
     "chemprop_graphs": "chem.chemprop_models",

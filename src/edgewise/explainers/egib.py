@@ -11,12 +11,11 @@ from torch import Tensor, nn
 
 from edgewise.core.checks import check_choice, check_integer, check_number, check_ratio
 from edgewise.core.edges import mean_by
-from edgewise.core.embeddings import check_width
 from edgewise.core.errors import InputError
 from edgewise.core.instances import Instances
 from edgewise.explainers.learned import LearnedExplainer
 from edgewise.learning.auxiliary import AuxiliaryEncoder, raw_features
-from edgewise.learning.objectives import LABEL_FORMS, info_nce, label_loss
+from edgewise.learning.objectives import LABEL_FORMS, info_nce, label_loss, mask_entropy
 from edgewise.learning.samplers import SAMPLERS
 from edgewise.learning.scorers import EdgeAttributor
 
@@ -27,6 +26,8 @@ class Settings:
     bottleneck: float = 0.1  # β
     label: float = 0.1  # γ
     shrinkage: float = 0.03  # α
+    size: float = 0.0
+    entropy: float = 0.0
     label_form: str = "log"
     similarity: str = "cosine"
     temperature: float = 0.5
@@ -39,7 +40,7 @@ class Settings:
     learning_rate: float = 1e-3
 
     def __post_init__(self) -> None:
-        for name in ("invariance", "bottleneck", "label", "shrinkage"):
+        for name in ("invariance", "bottleneck", "label", "shrinkage", "size", "entropy"):
             check_number(name, getattr(self, name), allow_zero=True)
         for name in ("temperature", "learning_rate"):
             check_number(name, getattr(self, name))
@@ -98,20 +99,13 @@ class EGIB(LearnedExplainer):
     _network: Network
 
     def score(self, instances: Instances) -> Tensor:
-        return instances.symmetrise(self._attribute(self.target.embed(instances).states, instances))
-
-    def _attribute(self, states: Tensor, instances: Instances) -> Tensor:
-        return self._network.attributor(check_width(states, self._shape["states"]), instances)
+        return instances.symmetrise(self._network.attributor(self._intact(instances).states, instances))
 
     def _build(self, **shape: Any) -> Network:
         return Network(self.settings.width, **shape)
 
     def _prepare(self, sample: Instances) -> None:
-        with torch.no_grad():
-            self.target.scale(
-                sample, torch.ones_like(sample.owners).float()
-            )  # the refusal of masks comes first
-            states, features = self.target.embed(sample).states, raw_features(sample)
+        states, features = self._maskable(sample).states, raw_features(sample)
         self._start(
             states=states.size(1),
             features=features.size(1),
@@ -131,10 +125,8 @@ class EGIB(LearnedExplainer):
         return draw(mean_by(scores, batch.units), batch.unit_owners, ratio)[batch.units]
 
     def _loss(self, batch: Instances, tuning: bool) -> dict[str, Tensor]:
-        settings = self.settings
-        with torch.no_grad():
-            intact = self.target.embed(batch)
-        scores = self._attribute(intact.states, batch)
+        settings, intact = self.settings, self._intact(batch)
+        scores = self._network.attributor(intact.states, batch)
         mask = self._sample(scores, batch)
         kept, residual = self.target.embed(batch, mask), self.target.embed(batch, 1 - mask)
         nce = partial(info_nce, similarity=settings.similarity, temperature=settings.temperature)
@@ -146,6 +138,9 @@ class EGIB(LearnedExplainer):
         }
         loss = terms["sufficiency"] + settings.invariance * terms["invariance"]
         loss = loss + settings.shrinkage * terms["shrinkage"]
+        if settings.size or settings.entropy:
+            terms |= {"size": mask.mean(), "entropy": mask_entropy(mask).mean()}
+            loss = loss + settings.size * terms["size"] + settings.entropy * terms["entropy"]
         if settings.bottleneck:
             encode = self._network.auxiliary
             terms["bottleneck"] = nce(encode(batch, 1 - mask), encode(batch)) - nce(

@@ -9,9 +9,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import torch
 from torch import Tensor, nn
 
 from edgewise.core.checks import check_integer
+from edgewise.core.embeddings import Embedded
 from edgewise.core.errors import EdgewiseWarning, InputError, ModelError
 from edgewise.core.graphs import Graphs
 from edgewise.core.instances import Instances, Source
@@ -64,7 +66,7 @@ class LearnedExplainer(Explainer):
         checkpoint: PathLike | None = None,
         held_out: float = HELD_OUT,
     ) -> Self:
-        """Stage 1, from the seed's fresh weights. It uses no labels and no head.
+        """Stage 1, from the seed's fresh weights. It uses no labels.
 
         The share `held_out` is kept from training, to warn if the result is no better than random.
         """
@@ -113,6 +115,16 @@ class LearnedExplainer(Explainer):
                 "place of the embeddings differ. Use that encoder, or fit again."
             )
         self._network.to(self.target.device)
+
+    def _intact(self, batch: Instances) -> Embedded:
+        with torch.no_grad():
+            return self.target.embed(batch)
+
+    def _maskable(self, sample: Instances) -> Embedded:
+        """Like `_intact`, but a model that cannot be masked is refused for that first."""
+        with torch.no_grad():
+            self.target.scale(sample, torch.ones_like(sample.owners).float())
+        return self._intact(sample)
 
     def _start(self, **shape: Any) -> None:
         with seeded(self.seed):

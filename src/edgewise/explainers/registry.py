@@ -18,8 +18,11 @@ from edgewise.explainers.graphmask import GraphMask
 from edgewise.explainers.integrated_gradients import IntegratedGradients
 from edgewise.explainers.non_amortised import NonAmortisedGraphMask
 from edgewise.explainers.occlusion import Occlusion
+from edgewise.explainers.pg_explainer import PGExplainer
 from edgewise.explainers.random import Random
+from edgewise.explainers.refine import ReFine
 from edgewise.explainers.search import Search
+from edgewise.explainers.tage import TAGE
 
 METHODS: dict[str, type[Explainer]] = {
     method.__name__: method
@@ -33,8 +36,11 @@ METHODS: dict[str, type[Explainer]] = {
         IntegratedGradients,
         NonAmortisedGraphMask,
         Occlusion,
+        PGExplainer,
         Random,
+        ReFine,
         Search,
+        TAGE,
     )
 }
 

@@ -1,8 +1,10 @@
 """Loss terms."""
 
+import math
+
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, softplus
 
 from edgewise.core.tasks import Task
 
@@ -22,6 +24,26 @@ def info_nce(anchors: Tensor, others: Tensor, similarity: str, temperature: floa
     logits = similarities(anchors, others, similarity) / temperature
     own = torch.eye(len(logits), dtype=torch.bool, device=logits.device)
     return (logits.masked_fill(own, -torch.inf).logsumexp(1) - logits.diagonal()).mean()
+
+
+def jensen_shannon(anchors: Tensor, others: Tensor) -> Tensor:
+    """Low when the inner products of partners are positive, and the rest negative. Chance is 0."""
+    products = similarities(anchors, others, "inner")
+    own = torch.eye(len(products), dtype=torch.bool, device=products.device)
+    return softplus(-products[own]).mean() + softplus(products[~own]).mean() - 2 * math.log(2)
+
+
+def class_contrast(embeddings: Tensor, classes: Tensor) -> Tensor:
+    """−logsumexp_i(10 × the share of i's positive cosines that is with its own class)."""
+    alike = similarities(embeddings, embeddings, "cosine").relu()
+    shares = (alike * (classes[:, None] == classes)).sum(1) / alike.sum(1).clamp(min=1e-6)
+    return -(10 * shares).logsumexp(0)
+
+
+def mask_entropy(mask: Tensor) -> Tensor:
+    """Of each weight, moved a little from 0 and 1, where the gradient would be infinite."""
+    inside = 0.99 * mask + 0.005
+    return torch.special.entr(inside) + torch.special.entr(1 - inside)
 
 
 def label_loss(task: Task, intact: Tensor, kept: Tensor, residual: Tensor, form: str) -> Tensor:

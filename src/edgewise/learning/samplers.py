@@ -1,7 +1,7 @@
 """Drawing subgraphs from edge scores, differentiably.
 
-Each sampler takes ⌈ratio × count⌉ items per group, without replacement, from softmax(scores): those
-whose scores are highest once Gumbel noise is added. They differ in how the gradient gets back.
+A categorical sampler takes ⌈ratio × count⌉ items per group, without replacement, from softmax(scores):
+those whose scores are highest once Gumbel noise is added. They differ in how the gradient gets back.
 """
 
 from collections.abc import Callable
@@ -27,7 +27,16 @@ def selected(scores: Tensor, groups: Tensor, ratio: float) -> Tensor:
     return mask * mask.detach()
 
 
-SAMPLERS: dict[str, Sampler] = {"straight-through": straight_through, "selected": selected}
+def concrete(scores: Tensor, temperature: float) -> Tensor:
+    """A relaxed Bernoulli draw for each item by itself: above a half with probability sigmoid(score)."""
+    return ((scores + torch.rand_like(scores).logit(1e-6)) / temperature).sigmoid()
+
+
+SAMPLERS: dict[str, Sampler] = {
+    "straight-through": straight_through,
+    "selected": selected,
+    "bernoulli": lambda scores, groups, ratio: concrete(scores, 1),
+}
 
 
 def _draw(scores: Tensor, groups: Tensor, ratio: float) -> Tensor:

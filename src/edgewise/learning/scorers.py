@@ -1,9 +1,12 @@
 """Networks that turn node states into edge scores."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import one_hot
+from torch.nn.functional import linear, one_hot
 
+from edgewise.core.embeddings import check_width
 from edgewise.core.instances import Instances
 
 DEPTHS = 4  # distances from the centre that are told apart
@@ -40,14 +43,28 @@ class EdgeAttributor(nn.Module):
         self.centre = nn.Linear(state_width, width, bias=False) if centred else None
         self.out = nn.Linear(width, 1)
 
-    def forward(self, states: Tensor, instances: Instances) -> Tensor:
-        nodes = states = self.standardise(states)
-        if instances.depths is not None:
-            nodes = torch.cat([states, one_hot(instances.depths.clamp(max=DEPTHS - 1), DEPTHS)], dim=1)
+    def forward(self, states: Tensor, instances: Instances, gates: Sequence[Tensor] = ()) -> Tensor:
+        """`gates` have a row per instance, and multiply the states of sender, receiver and centre."""
+        states = self.standardise(check_width(states, len(self.standardise.mean)))
         # The first layer is applied per node, which costs far less than per edge.
-        as_sender, as_receiver = self.ends(nodes).chunk(2, dim=1)
+        if gates:
+            as_sender, as_receiver = (
+                linear(_with_depths(states * gate.index_select(0, instances.graph.batch), instances), *half)
+                for gate, *half in zip(
+                    gates[:2], self.ends.weight.chunk(2), self.ends.bias.chunk(2), strict=True
+                )
+            )
+        else:
+            as_sender, as_receiver = self.ends(_with_depths(states, instances)).chunk(2, dim=1)
         senders, receivers = instances.edge_index
         hidden = as_sender.index_select(0, senders) + as_receiver.index_select(0, receivers)
         if self.centre is not None:
-            hidden = hidden + self.centre(instances.at_centres(states)).index_select(0, instances.owners)
+            centres = instances.at_centres(states) * (gates[2] if gates else 1)
+            hidden = hidden + self.centre(centres).index_select(0, instances.owners)
         return self.out(hidden.relu()).squeeze(1)
+
+
+def _with_depths(states: Tensor, instances: Instances) -> Tensor:
+    if instances.depths is None:
+        return states
+    return torch.cat([states, one_hot(instances.depths.clamp(max=DEPTHS - 1), DEPTHS)], dim=1)
