@@ -3,13 +3,14 @@
 import gzip
 
 import numpy as np
+import pooch
 import torch
 import zoo
 from datasets.archives import chain, stand_in
 
 from edgewise.core.numbers import seeded
-from edgewise.datasets import molecules, weights
-from edgewise.models.hu_gcn import HuGCN
+from edgewise.datasets import molecules, ppi, weights
+from edgewise.models.hu import HuGCN
 
 RINGS = [f"C1{'C' * size}{atom}1" for size in (1, 2, 3, 4, 5) for atom in "CONS"]
 SIDES = ["FC(=O)", "CCCC(=O)", "OC", "N"]
@@ -44,3 +45,15 @@ def public_data(monkeypatch, folder):
     masks = {f"{name}_mask": part == i for i, name in enumerate(("train", "val", "test"))}
     arrays = {"x": network.x.numpy(), "edge_index": network.edge_index.numpy(), "y": np.arange(40) % 3}
     np.savez(folder / "cora" / "cora.npz", **arrays, **masks)
+    write_ppi(monkeypatch, folder)
+
+
+def write_ppi(monkeypatch, folder):
+    """Three tissues, one for each split. Each is a ring of 30 nodes, with one loop."""
+    nodes, random = np.arange(90), np.random.default_rng(0)
+    x, tissues = random.integers(2, size=(90, 5)), nodes // 30
+    edges = np.stack([[*nodes, 0], [*(30 * tissues + (nodes + 1) % 30), 0]])
+    labels = np.where(nodes[:, None] % 9, x, -1)
+    (path := folder / ppi.NAME).parent.mkdir()
+    np.savez(path, x=x, y=labels, edges=edges, pyg_graph_id=tissues, split=tissues)
+    monkeypatch.setattr(ppi, "SHA256", pooch.file_hash(str(path)))

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from edgewise.core.checks import check_choice
-from edgewise.experiments import EXPERIMENTS
+from edgewise.experiments import EXPERIMENTS, SCALE_NAMES
 
 
 def bench(
@@ -13,12 +13,20 @@ def bench(
         Path | None, Option(metavar="DIR", help="The folder to write. By default, results/NAME.")
     ] = None,
     seeds: Annotated[int | None, Option(min=1, metavar="N", help="Run seeds 0 to N-1.")] = None,
+    scale: Annotated[str, Option(metavar="quick|cpu|paper", help="The size of EGIB's experiments.")] = "cpu",
+    work: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep trained models here, for other experiments to use.")
+    ] = None,
+    explainer: Annotated[
+        list[str] | None, Option(metavar="MODULE:CLASS", help="Add your own explainer. It can be repeated.")
+    ] = None,
 ) -> None:
-    """Run a benchmark, and write its table, figure and JSON."""
+    """Run a benchmark, and write its table, figure and JSON. EGIB's experiments resume when run again."""
     if name is None:
-        echo("\n".join(f"{known}: {purpose}" for known, purpose in EXPERIMENTS.items()))
+        echo("\n".join(f"{known}: {own.purpose}" for known, own in EXPERIMENTS.items()))
         return
     check_choice("NAME", name, EXPERIMENTS)
+    check_choice("--scale", scale, SCALE_NAMES)
     from edgewise.experiments.runner import run_experiment
 
-    echo(run_experiment(name, out or Path("results", name), seeds))
+    echo(run_experiment(name, out or Path("results", name), seeds, scale, work, explainer or ()))

@@ -6,6 +6,7 @@ The attribution sets: McCloskey et al. 2019; Sanchez-Lengeling et al. 2020.
 
 import gzip
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,10 +114,17 @@ ZINC = PublicFile(
 )
 
 
-def sample_zinc(count: int, seed: int) -> list[str]:
+def stream_zinc() -> Iterator[str]:
     """SMILES from the training part of MOSES. The public file has the other parts too, in a second column."""
     path = ZINC.path()
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
         rows = (line.strip().partition(",") for line in lines)
-        smiles = [text for text, _, part in rows if part in ("", "train") and text != "SMILES"]
-    return random.Random(seed).sample(smiles, count)
+        yield from (text for text, _, part in rows if part in ("", "train") and text != "SMILES")
+
+
+def sample_zinc(count: int, seed: int) -> list[str]:
+    """In random order, and all of them if there are fewer. Only the sample is ever in memory."""
+    total = sum(1 for _ in stream_zinc())
+    chosen = dict.fromkeys(random.Random(seed).sample(range(total), min(count, total)), "")
+    chosen |= {row: text for row, text in enumerate(stream_zinc()) if row in chosen}
+    return list(chosen.values())

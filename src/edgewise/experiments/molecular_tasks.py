@@ -20,7 +20,7 @@ from edgewise.core.target import Target
 from edgewise.datasets.molecules import ASSAYS, RULES, sample_zinc
 from edgewise.datasets.weights import load_hu_weights
 from edgewise.learning.loop import Schedule
-from edgewise.models.hu_gcn import HuGCN
+from edgewise.models.hu import HuGCN
 from edgewise.models.supervised import train_predictor
 
 SCORED = 120
@@ -48,12 +48,12 @@ def load_encoder() -> HuGCN:
     return encoder.eval()
 
 
-def load_assay(name: str) -> Parts:
-    """Split by scaffold. HIV keeps every active and a sample of the inactives."""
+def load_assay(name: str, whole: bool = False) -> Parts:
+    """Split by scaffold. Unless `whole`, HIV keeps every active and a sample of the inactives."""
     assay = ASSAYS[name]
     columns = read_table(assay.file.path()).columns
     rows = list(zip(columns[assay.smiles], map(int, columns[assay.label]), strict=True))
-    if name == "HIV":
+    if name == "HIV" and not whole:
         rows = [row for row in rows if row[1]] + _sample(
             [row for row in rows if not row[1]], HIV_INACTIVES, 0
         )

@@ -1,0 +1,1 @@
+"""The experiments of the EGIB paper. Each has `run(study)`, `table(results)` and `figure(results)`."""
