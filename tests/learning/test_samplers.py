@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgewise.core.numbers import seeded
-from edgewise.learning.samplers import SAMPLERS, selected, straight_through
+from edgewise.learning.samplers import selected, straight_through
 
 SCORES, SLOPES = torch.tensor([1.0, 0.0, -0.5, 0.3]), torch.tensor([2.0, -1.0, 0.5, 3.0])
 
@@ -19,7 +19,7 @@ def mask_and_gradient(sampler):
     return mask.detach(), torch.autograd.grad(mask @ SLOPES, scores)[0]
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS.values())
+@pytest.mark.parametrize("sampler", [straight_through, selected])
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=5), st.sampled_from([0.1, 0.25, 0.5, 1.0]))
 def test_each_group_gives_its_share_rounded_up(sampler, sizes, ratio):
     groups = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
@@ -30,7 +30,7 @@ def test_each_group_gives_its_share_rounded_up(sampler, sizes, ratio):
     assert torch.autograd.grad(mask.square().sum(), scores)[0].isfinite().all()
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS.values())
+@pytest.mark.parametrize("sampler", [straight_through, selected])
 def test_pairs_are_drawn_without_replacement_from_the_softmax(sampler):
     draws, p = 20_000, SCORES.softmax(0)
     with seeded(0):
