@@ -153,16 +153,18 @@ def test_each_ablation_trains_another_explainer_on_all_eight_tasks():
     assert len(curves) > 2
 
 
-def test_only_the_scoring_reads_the_ground_truth(study, folder, monkeypatch):
-    results, printed = bench("ground-truth", "--seeds", 1)
-    honest = [run["auc"] for run in results["runs"] if run["task"] == "BA-2motifs"]
-    assert {run["task"] for run in results["runs"]} == {"Mutagenicity", "BA-2motifs"}
-    assert row(printed, "EGIB")[3] == "98.31"
-    inverted = [graph.update({"edge_truth": ~graph.edge_truth}) for graph in ba2motifs.load_ba2motifs()]
-    monkeypatch.setattr(ground_truth, "LOADERS", {"BA-2motifs": lambda: inverted})
-    assert [100 - run["auc"] for run in ground_truth.run(replace(study, seeds=1))["runs"]] == pytest.approx(
-        honest
-    )
+@pytest.mark.parametrize(
+    ("name", "published"), [("truth-ba2motifs", "88.09"), ("truth-mutagenicity", "98.31")]
+)
+def test_only_the_scoring_reads_the_ground_truth(name, published, monkeypatch):
+    results, printed = bench(name, "--seeds", 1)
+    honest = {run["method"]: run["auc"] for run in results["runs"]}
+    assert row(printed, "EGIB")[1:4] == [f"{honest['EGIB']:.2f}", "0.00", published]
+    graphs = ground_truth.LOADERS[results["data"]]()
+    inverted = [graph.update({"edge_truth": ~graph.edge_truth}) for graph in graphs]
+    monkeypatch.setitem(ground_truth.LOADERS, results["data"], lambda: inverted)
+    runs = bench(name, "--seeds", 1, "--work", "inverted")[0]["runs"]
+    assert {run["method"]: 100 - run["auc"] for run in runs} == pytest.approx(honest)
 
 
 def test_the_rules_mark_their_own_bonds_and_agreement_is_counted_as_stated():

@@ -54,8 +54,14 @@ EXPERIMENTS = {
     "fidelity-ppi": Experiment("study.fidelity", "The same on four PPI tasks.", ("PPI",), True),
     "ablations": Experiment("study.ablations", "EGIB's Tables 1 and 2: the method with parts taken away."),
     "sweeps": Experiment("study.sweeps", "EGIB's Figure 4: the weights of its three terms, on BACE."),
-    "ground-truth": Experiment(
-        "study.ground_truth", "EGIB's Table 3: AUC on Mutagenicity and BA-2motifs.", takes_guests=True
+    "truth-ba2motifs": Experiment(
+        "study.ground_truth",
+        "EGIB's Table 3: agreement with BA-2motifs' known motifs.",
+        ("BA-2motifs",),
+        True,
+    ),
+    "truth-mutagenicity": Experiment(
+        "study.ground_truth", "The same with Mutagenicity's known groups.", ("Mutagenicity",), True
     ),
     "training-time": Experiment(
         "study.training_time", "EGIB's Figure 5: time on PPI as tasks are added.", takes_guests=True

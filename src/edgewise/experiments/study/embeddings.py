@@ -13,7 +13,7 @@ from edgewise.experiments.study.tasks import Task
 from edgewise.report.curves import CONTROL, OURS
 from edgewise.report.tables import text_table
 
-WEIGHTS = (1.0, 0.95, 0.9, 0.8, 0.6, 0.4)
+WEIGHTS = (1.0, 0.99, 0.98, 0.95, 0.9, 0.6)
 AGREEMENT = 0.05  # in probability
 SHOWN_DIMENSIONS = 60
 

@@ -1,4 +1,4 @@
-"""Table 3: agreement with the known motifs of Mutagenicity and BA-2motifs, on a new GIN for each seed."""
+"""Table 3: agreement with the known motifs of Mutagenicity or BA-2motifs, on a new GIN for each seed."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,9 +13,8 @@ from edgewise.core.numbers import seeded
 from edgewise.core.target import Target
 from edgewise.datasets.ba2motifs import load_ba2motifs
 from edgewise.datasets.mutagenicity import load_mutagenicity
-from edgewise.experiments.study.curves import Runs
 from edgewise.experiments.study.ground_truth_pages import BA, MUTAGENICITY, figure, table
-from edgewise.experiments.study.lineup import BASELINES, CANDIDATES, Lineup, Settings
+from edgewise.experiments.study.lineup import BASELINES, Lineup, Settings
 from edgewise.experiments.study.scales import Study
 from edgewise.experiments.study.tasks import Family, Sample, Task
 from edgewise.learning.loop import Schedule
@@ -31,31 +30,27 @@ DIAGNOSTICS: dict[str, tuple[str, Settings | None]] = {"EGIB, λ = 0": ("EGIB", 
 LOADERS: dict[str, Callable[[], list[Data]]] = {BA: load_ba2motifs, MUTAGENICITY: load_mutagenicity}
 
 
-def run(study: Study) -> dict[str, Any]:
+def run(study: Study, data: str) -> dict[str, Any]:
     """The baselines are tuned on a model that is not scored. EGIB and ours keep their defaults."""
-    runs: Runs = []
-    results: dict[str, Any] = {"candidates": CANDIDATES, "settings": {}, "examples": {}, "effects": []}
-    for data, load in LOADERS.items():
-        graphs = load()
-        mutagens = Sample.of([graph for graph in graphs if graph.y])
-        tuner = Lineup(study, supervised_family(study, data, graphs, TUNING_SEED))
-        chosen = results["settings"][data] = {name: tuner.settings(name) for name in BASELINES}
-        for seed in range(study.seeds or study.scale.repeats):
-            lineup = Lineup(study, supervised_family(study, data, graphs, seed), chosen | {"EGIB": {}})
-            (task,) = lineup.family.tasks
-            scored = (task.test if data == BA else mutagens).draw(study.scale.with_ground_truth)
-            examples = [scored.labels.tolist().index(label) for label in scored.labels.unique().tolist()]
-            for row, (name, settings) in (
-                {name: (name, None) for name in lineup.names} | DIAGNOSTICS
-            ).items():
-                judge = partial(_judge, lineup, name, settings, scored, examples)
-                found = lineup.record(["AUC", settings], name, judge)
-                runs.append({"task": data, "seed": seed, "method": row, "accuracy": task.quality, **found})
-            if data == BA:
-                results["effects"].append(deletion_effects(task.target, scored))
-            if not seed:
-                results["examples"][data] = [_drawn(scored.graphs[index]) for index in examples]
-    return results | {"runs": runs}
+    graphs, runs, effects = LOADERS[data](), [], []
+    mutagens = Sample.of([graph for graph in graphs if graph.y])
+    tuner = Lineup(study, supervised_family(study, data, graphs, TUNING_SEED))
+    chosen = {name: tuner.settings(name) for name in BASELINES} | {"EGIB": {}}
+    for seed in range(study.seeds or study.scale.repeats):
+        lineup = Lineup(study, supervised_family(study, data, graphs, seed), chosen)
+        (task,) = lineup.family.tasks
+        scored = (task.test if data == BA else mutagens).draw(study.scale.with_ground_truth)
+        examples = [scored.labels.tolist().index(label) for label in scored.labels.unique().tolist()]
+        rows = {name: (name, None) for name in lineup.names} | DIAGNOSTICS
+        for row, (name, settings) in rows.items():
+            judge = partial(_judge, lineup, name, settings, scored, examples)
+            found = lineup.record(["AUC", settings], name, judge)
+            runs.append({"seed": seed, "method": row, "accuracy": task.quality, **found})
+        if data == BA:
+            effects.append(deletion_effects(task.target, scored))
+        if not seed:
+            drawn = [_drawn(scored.graphs[index]) for index in examples]
+    return {"data": data, "settings": chosen, "examples": drawn, "effects": effects, "runs": runs}
 
 
 def supervised_family(study: Study, name: str, graphs: list[Data], seed: int) -> Family:

@@ -23,20 +23,15 @@ PUBLISHED = {
 
 
 def table(results: dict[str, Any]) -> str:
-    parts = []
-    for data in PUBLISHED:
+    data = results["data"]
+    parts = [f"{data}: pooled edge AUC in %, for each seed.", _by_seed(results["runs"], data)]
+    if effects := results["effects"]:
+        means = {name: np.mean([own[name] for own in effects], axis=0) for name in effects[0]}
+        rows = [[name, *map("{:.2f}".format, own)] for name, own in means.items()]
         parts += [
-            f"{data}: pooled edge AUC in %, for each seed.",
-            _by_seed(matching(results["runs"], task=data), data),
+            "The mean fall in the log-odds of a house when one edge is deleted.",
+            text_table(["Graphs with a", "An edge of the motif", "Another edge"], rows),
         ]
-    effects = results["effects"]
-    rows = [
-        [name, *map("{:.2f}".format, np.mean([own[name] for own in effects], axis=0))] for name in effects[0]
-    ]
-    parts += [
-        f"{BA}: the mean fall in the log-odds of a house when one edge is deleted.",
-        text_table(["Graphs with a", "An edge of the motif", "Another edge"], rows),
-    ]
     return "\n\n".join(parts)
 
 
@@ -57,21 +52,18 @@ def _by_seed(runs: Runs, data: str) -> str:
 
 def figure(results: dict[str, Any]) -> Figure:
     """The first scored graph of each class, at seed 0, with as many edges marked as the motif has."""
-    methods = distinct(results["runs"], "method")
-    shown = [(data, *own) for data, examples in results["examples"].items() for own in enumerate(examples)]
-    picture = Figure(figsize=(1.35 * (len(methods) + 1), 1.6 * len(shown)), layout="constrained")
-    panels = picture.subplots(len(shown), len(methods) + 1, squeeze=False)
-    for row, (data, number, example) in zip(panels, shown, strict=True):
+    runs, shown = matching(results["runs"], seed=0), results["examples"]
+    picture = Figure(figsize=(1.2 * (len(runs) + 1), 1.7 * len(shown)), layout="constrained")
+    panels = picture.subplots(len(shown), len(runs) + 1, squeeze=False)
+    for number, (row, example) in enumerate(zip(panels, shown, strict=True)):
         edges, truth = list(map(tuple, example["edges"])), example["truth"]
         places = lay_out(networkx.Graph(edges))
-        runs = matching(results["runs"], task=data, seed=0)
         for ax, scores in zip(row, [truth, *(run["examples"][number] for run in runs)], strict=True):
             once = {
                 edge: float(score) for edge, score in zip(edges, scores, strict=True) if edge[0] < edge[1]
             }
             _draw(ax, places, once, sum(truth) // 2)
-        row[0].text(-0.1, 0.5, data, transform=row[0].transAxes, rotation=90, va="center", fontsize=9)
-    for ax, name in zip(panels[0], ["Ground truth", *methods], strict=True):
+    for ax, name in zip(panels[0], ["Ground truth", *distinct(runs, "method")], strict=True):
         ax.set_title(name, fontsize=9)
     return picture
 
