@@ -9,7 +9,7 @@ from edgewise.core.numbers import seeded
 
 ROOT = Path(__file__).parents[1]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
-FOLLOWING_ON = ["your-model", "graphs", "other-models", "methods", "gates"]
+FOLLOWING_ON = ["your-model", "graphs", "other-models", "methods", "gates", "study"]
 PAGES = sorted(DOCS.glob("*.md"))
 
 
@@ -45,6 +45,10 @@ def test_the_examples_on_models_and_methods_run():
     assert len(names["explanations"]) == len(names["graphs"])
     assert names["as_published"].settings.similarity == "inner"
     assert names["masked"].shape == (len(names["graphs"]), 3)
+    graph = names["graphs"][0]
+    (guest,) = names["FewNeighbours"](names["task"]).explain([graph])
+    degrees = graph.edge_index[1].bincount()
+    assert guest.scores.tolist() == pytest.approx((1 / (1 + degrees[graph.edge_index].sum(0))).tolist())
 
 
 def test_no_page_has_examples_that_are_not_run():

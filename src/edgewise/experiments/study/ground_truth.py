@@ -35,7 +35,7 @@ def run(study: Study, data: str) -> dict[str, Any]:
     graphs, runs, effects = LOADERS[data](), [], []
     mutagens = Sample.of([graph for graph in graphs if graph.y])
     tuner = Lineup(study, supervised_family(study, data, graphs, TUNING_SEED))
-    chosen = {name: tuner.settings(name) for name in BASELINES} | {"EGIB": {}}
+    chosen: dict[str, Settings] = {name: tuner.settings(name) for name in BASELINES} | {"EGIB": {}}
     for seed in range(study.seeds or study.scale.repeats):
         lineup = Lineup(study, supervised_family(study, data, graphs, seed), chosen)
         (task,) = lineup.family.tasks
