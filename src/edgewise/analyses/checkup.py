@@ -73,6 +73,7 @@ def examine(
         found.attempt("replace", lambda: _try_replacing(found, target, batches[0]))
         found.attempt("scale", lambda: _try_scaling(found, target, batches[0]))
         found.attempt("embed", lambda: _find_embeddings(found, target, batches[0]))
+        found.attempt("decode", target.check_decoding)
     return found
 
 
@@ -89,7 +90,8 @@ def _describe_call(found: Findings, target: Target, source: Source, batch: Insta
         found.facts["Call"] += (
             " Its matrix is made from edge_index, with no loops added and no normalisation."
         )
-    found.facts["Output"] = f"{intact.size(1)} column(s) for each {target.level}."
+    each = "node" if target.meaning.tags else target.level
+    found.facts["Output"] = f"{intact.size(-1)} column(s) for each {each}."
     if torch.equal(target.delete(batch, torch.ones_like(batch.covered, dtype=torch.bool)), intact):
         found.facts["Output"] += (
             " It did not change when every edge was deleted: does the model keep its own?"
@@ -134,7 +136,7 @@ def _try_scaling(found: Findings, target: Target, batch: Instances) -> None:
 def _find_embeddings(found: Findings, target: Target, batch: Instances) -> None:
     with torch.no_grad():
         width = target.embed(batch).states.size(1)
-    own = target.level == "node" or target.readout is not None
+    own = target.level == "node" or target.meaning.tags or target.readout is not None
     places = ["the layers' outputs"] * ("Layer 0" in found.facts or not own) + ["the model's output"] * own
     place = f"the output of {target.embeddings}" if target.embeddings else " and ".join(places)
     found.facts["Embeddings"] = f"{width} columns for each node, from {place}."

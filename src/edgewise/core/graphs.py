@@ -98,6 +98,7 @@ class WholeGraphs(Source):
         self.device = device
         self.edge_counts = torch.tensor([graph.edge_index.size(1) for graph in graphs], dtype=torch.long)
         self.node_counts = torch.tensor([graph.num_nodes for graph in graphs], dtype=torch.long)
+        self.most_nodes = max(self.node_counts.tolist(), default=0)
         if not self.node_counts.all():
             raise InputError(f"Graph {int(self.node_counts.argmin())} has no nodes. Leave it out.")
 

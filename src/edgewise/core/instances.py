@@ -123,6 +123,7 @@ class Source(ABC):
     form: Form
     subject_type: str | EdgeType | None = None  # of the nodes or links, in a heterogeneous graph
     alone = False  # the model must be shown one instance at a time
+    most_nodes = 0  # in a whole graph
 
     @abstractmethod
     def __len__(self) -> int: ...

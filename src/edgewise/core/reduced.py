@@ -18,6 +18,7 @@ class Reduced(Source):
         self.reference = reference
         self.device, self.form = whole.source.device, whole.source.form
         self.subject_type, self.alone = whole.source.subject_type, whole.source.alone
+        self.most_nodes = whole.source.most_nodes
 
     def __len__(self) -> int:
         return len(self.whole)

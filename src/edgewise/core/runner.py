@@ -20,7 +20,7 @@ from edgewise.core.instances import Instances, Source
 from edgewise.core.messages import MessageEditor
 from edgewise.core.numbering import Numbering
 from edgewise.core.outputs import Picker, check_rows, describe
-from edgewise.core.tasks import Task
+from edgewise.core.tasks import Task, pad_tags
 from edgewise.core.views import View, views
 
 Readout = str | Callable[[Any, Any], Tensor]
@@ -72,6 +72,9 @@ class Runner:
         embedding = encoded = _joined(encodings)
         output = self.decode(encoded)
         self.meaning.check(output)
+        if self.meaning.tags:
+            output = pad_tags(output, instances.graph.batch, instances.source.most_nodes)
+            embedding = scatter(encoded, instances.graph.batch, reduce="mean")
         if tapping is None:
             return Embedded(states[0], embedding, output, encoded)
         # With no head, or one that only undoes a sigmoid, the embedding lies further in than the prediction.
@@ -118,7 +121,10 @@ class Runner:
                     tap = tapping(numbering, self.embeddings)
                     listeners.enter_context(tap.attached())
                 returned = self.pick.named(self.call(view.shown.graph))
-            if self.readout is None and self.level != "node":
+            if self.meaning.tags:
+                nodes: Any = self.pick.tensor(returned, view.flat.num_nodes, "node")
+                encoded = nodes
+            elif self.readout is None and self.level != "node":
                 nodes, encoded = None, self.pick.tensor(returned, view.count, self.level)
             else:
                 encoded = self._read_out(nodes := self._node_rows(returned, view), view)

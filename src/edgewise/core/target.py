@@ -17,7 +17,7 @@ from edgewise.core.callables import as_module
 from edgewise.core.calling import Caller
 from edgewise.core.checks import check_choice, check_integer
 from edgewise.core.embeddings import Embedded, MessageTap, Tap
-from edgewise.core.errors import InputError
+from edgewise.core.errors import InputError, ModelError
 from edgewise.core.fields import Fields, Reach
 from edgewise.core.graphs import Graphs, WholeGraphs, as_list, as_one, flatten
 from edgewise.core.guard import shuffled_copies
@@ -31,7 +31,7 @@ from edgewise.core.recording import Recorder, Recording
 from edgewise.core.runner import LINK_READOUTS, Readout, Runner
 from edgewise.core.subjects import Links, Nodes, find_subjects
 from edgewise.core.tasks import TASKS, Task
-from edgewise.core.vetting import check_logits, settle_batching
+from edgewise.core.vetting import check_logits, check_tagging, settle_batching
 
 
 class Target:
@@ -42,7 +42,7 @@ class Target:
             `edge_attr`, `batch`, ...). One with a single parameter gets the `Data` itself.
         level: "graph", "node" or "link".
         task: "binary" (a logit per column), "multiclass" (logits or log-probabilities), "regression",
-            or None to explain the embedding.
+            "tagging" (logits for each node, explained as one prediction), or None to explain the embedding.
         readout: For a model that returns node embeddings. Of a graph: "mean", "sum", "max" or a function of
             (embeddings, batch). Of a link: "dot", "product", "concat" or a function of (embeddings, links).
         head: A module that turns embeddings into the task's output.
@@ -78,6 +78,8 @@ class Target:
         check_integer("output", output)
         if readout is not None and level == "node":
             raise InputError("A readout pools a whole graph. Leave it out at level='node'.")
+        if task == "tagging" and (level != "graph" or readout is not None):
+            raise InputError("Tagging explains all of a graph's nodes at once. Leave out level and readout.")
         if not callable(readout):
             check_choice(
                 "readout", readout, (*(LINK_READOUTS if level == "link" else ("mean", "sum", "max")), None)
@@ -156,6 +158,7 @@ class Target:
         source: Source
         if self.level == "graph":
             source = WholeGraphs(as_list(graphs), self.device)
+            check_tagging(self.meaning, source)
         else:
             fields = self._fields(graphs, nodes if self.level == "node" else links)
             source = fields if fit_seed is None else fields.to_fit_on(fit_seed)
@@ -180,6 +183,13 @@ class Target:
         """A deletion, for those who also need what the head was given."""
         with torch.no_grad():
             return self.runner.forward(instances, instances.without(edges))
+
+    def check_decoding(self) -> None:
+        if self.meaning.tags:
+            raise ModelError(
+                "The method follows a graph's one embedding through the head, and tagging has one for each "
+                "node. Use GraphMask or Occlusion, or explain single nodes with level='node'."
+            )
 
     def decode(self, encoded: Tensor) -> Tensor:
         """The output if the head were given these rows, finite or not. Differentiable."""

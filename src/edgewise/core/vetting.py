@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from edgewise.core.errors import ModelError
+from edgewise.core.errors import InputError, ModelError
 from edgewise.core.instances import Source
 from edgewise.core.numbers import agree
 from edgewise.core.outputs import AmbiguousOutputError
 from edgewise.core.runner import Runner
-from edgewise.core.tasks import Task
+from edgewise.core.tasks import MOST_TAGGED, Task
 
 _TRIES = 8  # dropout on a few outputs can agree with itself once or twice
 
@@ -31,10 +31,10 @@ class _Squashes(TorchFunctionMode):
 
 def check_logits(task: Task, run: Callable[[], Tensor]) -> None:
     """Refuse probabilities: read as logits, they would make every fidelity wrong."""
-    if not task.has_classes:
+    if not (task.has_classes or task.tags):
         return
     with _Squashes() as squashes:
-        output = run()
+        output = run()[:, 0] if task.tags else run()
     squashed = squashes.latest is not None and torch.isin(output, squashes.latest).all()
     if squashed or _is_distribution(output):
         raise ModelError(
@@ -43,6 +43,14 @@ def check_logits(task: Task, run: Callable[[], Tensor]) -> None:
         )
     if task.kind == "binary" and _is_distribution(output.exp()):
         raise ModelError("The model returns a log-probability for each class. Use task='multiclass'.")
+
+
+def check_tagging(task: Task, source: Source) -> None:
+    if task.tags and len(source) and (source.most_nodes > MOST_TAGGED or source.schema(0)):
+        raise InputError(
+            f"Tagging takes graphs with one type of node, and {MOST_TAGGED:,} nodes at most. For others, use "
+            "level='node' with task='multiclass'."
+        )
 
 
 def _is_distribution(rows: Tensor) -> bool:

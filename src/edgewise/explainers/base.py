@@ -35,10 +35,10 @@ class Explainer(ABC):
     """A method bound to a target. A subclass scores a batch of instances, whatever their level."""
 
     Settings: ClassVar[type] = NoSettings
-    NEEDS: ClassVar[tuple[str, ...]] = ()  # of "scale", "replace" and "embed". All may delete.
+    NEEDS: ClassVar[tuple[str, ...]] = ()  # of "scale", "replace", "embed" and "decode". All may delete.
 
     def __init__(self, target: Target, seed: int = 0, **settings: Any) -> None:
-        check_target(target)
+        self._check_target(target)
         check_integer("seed", seed)
         known = [field.name for field in fields(self.Settings)]
         if unknown := [name for name in settings if name not in known]:
@@ -94,7 +94,7 @@ class Explainer(ABC):
 
     def with_target(self, target: Target) -> Self:
         """This explainer for another target, with no training. The original is unchanged."""
-        check_target(target)
+        self._check_target(target)
         other = copy.copy(self)
         other.target = target
         return other
@@ -105,6 +105,11 @@ class Explainer(ABC):
 
     def _explain(self, batch: Instances) -> list[Explanation]:
         return split(batch, self.score(batch) if len(batch.covered) else torch.empty(0), {}, {})
+
+    def _check_target(self, target: Target) -> None:
+        check_target(target)
+        if "decode" in self.NEEDS:
+            target.check_decoding()
 
     def _check_fitted(self) -> None:
         return

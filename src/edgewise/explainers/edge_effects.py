@@ -50,6 +50,7 @@ class EdgeEffects(LearnedExplainer):
     """
 
     Settings = Settings
+    NEEDS = ("decode",)
     FIT_STEPS, FINETUNE_STEPS = 600, 100
     _network: EffectNetwork
 

@@ -27,7 +27,7 @@ def explain(
     """Explain by `Search`. Its proposals come from `EdgeEffects`, fitted here, or from `Occlusion`.
 
     Occlusion's are exact, so they are used if they cost less than the fit would, or there is too little to
-    fit on.
+    fit on, or the task is tagging.
     """
     check_target(target)
     # An iterator can be read only once. At node level one graph stays whole, since it may be large.
@@ -39,7 +39,9 @@ def explain(
         training = {f"{target.level}s": _others(source)}
         source = target.source(graphs, **training, fit_seed=0)
     fits = len(source.with_edges()) >= FEWEST_TO_SPARE_ANY and exact > _fit_cost(source)
-    proposer = EdgeEffects(target).fit(graphs, **training) if fits else Occlusion(target)
+    proposer = (
+        EdgeEffects(target).fit(graphs, **training) if fits and not target.meaning.tags else Occlusion(target)
+    )
     return Search(proposer).explain(graphs, nodes, links)
 
 

@@ -88,7 +88,7 @@ class ReFine(relaxed.RelaxedExplainer):
         """One scorer serves any task. Several serve only a task with as many classes."""
         known, count = self._shape["classes"], self._count_classes(original.output)
         if known == 1:
-            return torch.zeros_like(original.output[:, 0], dtype=torch.long)
+            return original.output.new_zeros(len(original.output), dtype=torch.long)
         if known != count:
             raise ModelError(
                 f"This ReFine has a scorer for each of {known} classes, which this task does not have. "

@@ -1,7 +1,7 @@
 """What PGExplainer, TAGE and ReFine share: each edge is drawn by itself, from a relaxed Bernoulli."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -33,7 +33,7 @@ class Settings:
 class RelaxedExplainer(LearnedExplainer):
     """The temperature falls geometrically, from epoch to epoch."""
 
-    NEEDS = ("scale", "embed")
+    NEEDS: ClassVar[tuple[str, ...]] = ("scale", "embed")
     FIT_STEPS, FINETUNE_STEPS = 300, 200
     _temperature: float
 

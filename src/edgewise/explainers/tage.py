@@ -59,6 +59,7 @@ class TAGE(relaxed.RelaxedExplainer):
     """
 
     Settings = Settings
+    NEEDS = (*relaxed.RelaxedExplainer.NEEDS, "decode")
     _network: Network
 
     def score(self, instances: Instances) -> Tensor:

@@ -49,7 +49,7 @@ def mask_entropy(mask: Tensor) -> Tensor:
 def label_loss(task: Task, intact: Tensor, kept: Tensor, residual: Tensor, form: str) -> Tensor:
     """Low when the subgraph keeps the prediction and, in the "log" form, the residual loses it."""
     if not task.has_classes:
-        spread = intact[:, task.column].std() + 1e-6
+        spread = 1 if task.tags else intact[:, task.column].std() + 1e-6
         near, far = (task.distance(intact, other) / spread for other in (kept, residual))
         return near.square().mean() if form == "soft" else (near.log1p() - far.log1p()).mean()
     if form == "soft":

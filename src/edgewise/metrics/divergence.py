@@ -22,7 +22,7 @@ class Original:
     def alone(cls, target: Target, instances: Instances, output: Tensor) -> "Original":
         """With a spread that no other instance affects: how far deleting every edge moves the output."""
         task = target.meaning
-        if task.has_classes:
+        if task.has_classes or task.tags:
             return cls(task, output, output.new_ones(len(output)))
         bare = target.delete(instances, torch.ones_like(instances.covered, dtype=torch.bool))
         return cls(task, output, _above_rounding(task, task.distance(output, bare), output))
@@ -33,18 +33,20 @@ class Original:
     def divergence(self, masked: Tensor, form: str = "kl") -> Tensor:
         """KL from the original's distribution, or with "label" the cross-entropy against its predicted class.
 
-        Without classes both are the KL between two normal distributions of that spread.
+        In tagging they are summed over the nodes. Without classes both are the KL between two normal
+        distributions of that spread.
         """
-        if not self.task.has_classes:
+        if not (self.task.has_classes or self.task.tags):
             return (self.task.distance(self.output, masked) / self.spread).square() / 2
         before, after = (self.task.log_probabilities(output) for output in (self.output, masked))
         if form == "label":
-            return -after.gather(1, before.argmax(1, keepdim=True)).squeeze(1)
-        return (before.exp() * (before - after)).sum(1)
+            return -after.gather(-1, before.argmax(-1, keepdim=True)).flatten(1).sum(1)
+        return (before.exp() * (before - after)).flatten(1).sum(1)
 
     def agrees(self, masked: Tensor, tolerance: float = TOLERANCE) -> Tensor:
-        if self.task.has_classes:
-            return self.task.predicted_classes(self.output) == self.task.predicted_classes(masked)
+        if self.task.has_classes or self.task.tags:
+            same = self.task.predicted_classes(self.output) == self.task.predicted_classes(masked)
+            return same.all(1) if self.task.tags else same
         return self.task.distance(self.output, masked) <= tolerance * self.spread
 
 

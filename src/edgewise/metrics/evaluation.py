@@ -143,7 +143,7 @@ def _true_classes(
 def _unit(target: Target, outputs: Tensor) -> tuple[str, float]:
     if target.meaning.has_classes:
         return "probability", 1
-    if target.task is None:
-        return "distance between embeddings", 1
+    if target.task != "regression":
+        return target.meaning.unit, 1
     spread = float(outputs[:, target.output].std(correction=0))
     return ("standard deviations of the prediction", spread) if spread > 0 else ("units of the prediction", 1)

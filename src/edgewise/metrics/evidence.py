@@ -36,11 +36,13 @@ class Evidence:
     def summary(self) -> dict[str, float]:
         """One number for each prediction, with the random sets averaged.
 
-        Of several classes it follows the predicted one, and of an embedding the distance moved.
+        Of several classes it follows the predicted one, and of an embedding or of tags the distance moved.
         """
 
         def followed(predictions: Tensor) -> float:
             rows = predictions.reshape(-1, self.prediction.numel()).double()
+            if self._task.tags:
+                return float((rows - self.prediction.flatten()).abs().sum(1).mean() / 2)
             if self._task.kind is None:
                 return float((rows - self.prediction).norm(dim=1).mean())
             return float(rows[:, self.prediction.argmax()].mean())
@@ -53,6 +55,7 @@ class Evidence:
             "binary": "Probability of the positive class",
             "multiclass": f"Probability of class {int(self.prediction.argmax())}",
             "regression": "Prediction",
+            "tagging": "Nodes' worth of probability moved",
             None: "Distance from the embedding",
         }[self._task.kind]
         return (
