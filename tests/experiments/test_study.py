@@ -15,9 +15,9 @@ from datasets.stand_ins import public_data, write
 import edgewise as ew
 from edgewise.datasets import ba2motifs, molecules
 from edgewise.experiments import EXPERIMENTS, SCALE_NAMES
+from edgewise.experiments.journal import Journal
 from edgewise.experiments.study import ground_truth, scales, sweeps, transfer
 from edgewise.experiments.study.families import gin_family, ppi_family
-from edgewise.experiments.study.journal import Journal
 from edgewise.experiments.study.lineup import CANDIDATES, NAMES, Lineup
 from edgewise.experiments.study.scoring import HEADLINE, RATIOS, fidelity_curve
 from edgewise.explainers import gnn_explainer, refine

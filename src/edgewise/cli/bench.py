@@ -13,15 +13,26 @@ def bench(
         Path | None, Option(metavar="DIR", help="The folder to write. By default, results/NAME.")
     ] = None,
     seeds: Annotated[int | None, Option(min=1, metavar="N", help="Run seeds 0 to N-1.")] = None,
-    scale: Annotated[str, Option(metavar="quick|cpu|paper", help="The size of EGIB's experiments.")] = "cpu",
+    scale: Annotated[
+        str, Option(metavar="quick|cpu|paper", help="The size, where there is a choice.")
+    ] = "cpu",
     work: Annotated[
         Path | None, Option(metavar="DIR", help="Keep trained models here, for other experiments to use.")
     ] = None,
     explainer: Annotated[
         list[str] | None, Option(metavar="MODULE:CLASS", help="Add your own explainer. It can be repeated.")
     ] = None,
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="For srl and qa, a folder with your own splits.")
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME", help="For srl and qa, a Hugging Face model to embed words with.")
+    ] = None,
+    show: Annotated[
+        list[str] | None, Option(metavar="[FILE:]N", help="For srl and qa, a sentence or question to draw.")
+    ] = None,
 ) -> None:
-    """Run a benchmark, and write its table, figure and JSON. EGIB's experiments resume when run again."""
+    """Run a benchmark, and write its table, figure and JSON. Those with scales resume when run again."""
     if name is None:
         echo("\n".join(f"{known}: {own.purpose}" for known, own in EXPERIMENTS.items()))
         return
@@ -29,4 +40,5 @@ def bench(
     check_choice("--scale", scale, SCALE_NAMES)
     from edgewise.experiments.runner import run_experiment
 
-    echo(run_experiment(name, out or Path("results", name), seeds, scale, work, explainer or ()))
+    folder = out or Path("results", name)
+    echo(run_experiment(name, folder, seeds, scale, work, explainer or (), data, encoder, show or ()))

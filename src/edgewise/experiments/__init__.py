@@ -1,4 +1,4 @@
-"""Benchmarks, as named protocols. Each module has `run`, `table(results)` and `figure(results)`."""
+"""Benchmarks, as named protocols. Each module has `run`, `table` and `figure`, and perhaps `page`."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,11 @@ class Experiment(NamedTuple):
     def in_study(self) -> bool:
         """It has three scales, and resumes."""
         return self.module.startswith("study.")
+
+    @property
+    def of_language(self) -> bool:
+        """It has those too, and takes the user's data."""
+        return self.module.startswith("language.")
 
 
 EXPERIMENTS = {
@@ -72,4 +77,6 @@ EXPERIMENTS = {
         "Whether one pre-trained explainer finds each of six tasks' substructure.",
         takes_guests=True,
     ),
+    "srl": Experiment("language.roles", "The arcs that GraphMask keeps in two semantic role labellers."),
+    "qa": Experiment("language.answers", "The edges that it keeps in a model of multi-hop questions."),
 }

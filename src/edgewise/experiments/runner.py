@@ -19,7 +19,8 @@ from edgewise.core.errors import InputError
 from edgewise.core.files import atomic_folder
 from edgewise.datasets.files import data_folder
 from edgewise.experiments import EXPERIMENTS
-from edgewise.experiments.study.journal import Journal
+from edgewise.experiments.journal import Journal
+from edgewise.experiments.language.job import Job
 from edgewise.experiments.study.lineup import NAMES
 from edgewise.experiments.study.scales import SCALES, Study
 from edgewise.explainers.base import Explainer
@@ -34,13 +35,18 @@ def run_experiment(
     scale: str = "cpu",
     work: Path | None = None,
     explainers: Sequence[str] = (),
+    data: Path | None = None,
+    encoder: str | None = None,
+    show: Sequence[str] = (),
 ) -> str:
     """Write table.md, figure.png and results.json into `folder`, and return the table.
 
     Finished steps are kept in `work`. By default that is inside `folder`, and is cleared at the end.
     """
     entry, started = EXPERIMENTS[name], time.monotonic()
-    if not entry.in_study and (scale != "cpu" or work):
+    if not entry.of_language and (data or encoder or show):
+        raise InputError("--data, --encoder and --show are for srl and qa. Leave them out here.")
+    if not (entry.in_study or entry.of_language) and (scale != "cpu" or work):
         raise InputError(f"{name} has one size, and does not resume. Leave out --scale and --work.")
     if explainers and not entry.takes_guests:
         others = ", ".join(other for other, own in EXPERIMENTS.items() if own.takes_guests)
@@ -55,6 +61,10 @@ def run_experiment(
         if entry.in_study:
             results = experiment.run(Study(SCALES[scale], journal, seeds, guests), *entry.arguments)
             results |= {"scale": scale, "sizes": asdict(SCALES[scale])}
+        elif entry.of_language:
+            results = experiment.run(Job(scale, journal, seeds, data, encoder, show))
+            results |= {"scale": scale, "encoder": encoder}
+            experiment.page(results, scratch / "page.html")
         else:
             results = experiment.run(seeds or experiment.SEEDS)
         results |= {

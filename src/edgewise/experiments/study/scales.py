@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from edgewise.experiments.study.journal import Journal
+from edgewise.experiments.journal import Journal
 from edgewise.explainers.base import Explainer
 
 

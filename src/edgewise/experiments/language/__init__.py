@@ -1,0 +1,1 @@
+"""The language models of the GraphMask poster, and what their gates keep."""

@@ -1,0 +1,1 @@
+"""Sentences with roles, questions over documents, their graphs, and their pictures."""

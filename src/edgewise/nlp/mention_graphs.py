@@ -1,0 +1,120 @@
+"""A question's complete graph of mentions, and what its kept edges say."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from torch import Tensor
+from torch.nn.functional import pad
+from torch_geometric.data import Data
+
+from edgewise.models.entity_gcn import PADDING
+from edgewise.nlp.questions import WORD, Question, Span, words_of
+from edgewise.nlp.vocabulary import Vocabulary
+
+RELATIONS = ("MATCH", "DOC-BASED", "COREF", "COMPLEMENT")
+SUBJECT = -1
+MOST_MENTIONS, MENTION_WORDS, QUERY_WORDS = 500, 8, 32
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """Entities are numbered as `candidates`, which are those of the question that can be mentioned."""
+
+    question: Question
+    candidates: list[tuple[str, ...]]
+    entities: dict[Span, int]
+    chains: list[set[Span]]
+
+    @property
+    def usable(self) -> bool:
+        return len(self.entities) <= MOST_MENTIONS and any(own != SUBJECT for own in self.entities.values())
+
+    @property
+    def answer(self) -> int | None:
+        """Its number, if it is mentioned."""
+        wanted = words_of(self.question.answer)
+        return next(
+            (n for n in self.entities.values() if n != SUBJECT and self.candidates[n] == wanted), None
+        )
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.question.documents[document][start:end] for document, start, end in self.entities]
+
+    @property
+    def words(self) -> list[str]:
+        return [word for text in (self.question.query, *self.texts) for word in words_of(text)]
+
+    def most_mentioned_is_right(self) -> float:
+        """The chance of it, if ties are broken at random."""
+        counts = Counter(entity for entity in self.entities.values() if entity != SUBJECT)
+        tied = [entity for entity, count in counts.items() if count == max(counts.values())]
+        return (self.answer in tied) / max(len(tied), 1)
+
+    def graph(self, vocabulary: Vocabulary) -> Data:
+        entities, spans = torch.tensor([*self.entities.values()]), list(self.entities)
+        documents = torch.tensor([span.document for span in spans])
+        members = torch.tensor([[span in chain for chain in self.chains] for span in spans]).float()
+        chained, together = members @ members.T > 0, documents[:, None] == documents
+        matched = (entities[:, None] == entities) & ~together & ~chained
+        joined = torch.stack([matched, together, chained, ~(matched | together | chained)])
+        edges = (joined & ~torch.eye(len(spans), dtype=torch.bool)).nonzero().T
+        subject = words_of(self.question.subject)
+        return Data(
+            x=torch.stack([_numbers(text, vocabulary, MENTION_WORDS) for text in self.texts]),
+            edge_index=edges[1:].contiguous(),
+            edge_type=edges[0].clone(),
+            query=_numbers(self.question.query, vocabulary, QUERY_WORDS)[None],
+            in_query=torch.tensor([words_of(text) == subject for text in self.texts]),
+            candidate=entities,
+        )
+
+    def needed_edges(self, graph: Data) -> Tensor:
+        places = [list(self.entities).index(span) for span in self.question.needed]
+        steps = torch.tensor([*pairwise(places)], dtype=torch.long).view(-1, 2, 1)
+        return (graph.edge_index == steps).all(1).any(0)
+
+
+def find_mentions(question: Question) -> Mentions:
+    """Every match of a name's words, in any letter case, and the rest of each chain tied to one entity."""
+    subject = words_of(question.subject)
+    names = dict.fromkeys(map(words_of, question.candidates))
+    candidates = [name for name in names if name != subject and not set(name) <= ENGLISH_STOP_WORDS]
+    by_first_word = defaultdict(list)
+    for entity, name in [*enumerate(candidates), (SUBJECT, subject)]:
+        by_first_word[name[:1]].append((entity, name))
+    entities = {}
+    for document, text in enumerate(question.documents):
+        found, words = list(WORD.finditer(text)), words_of(text)
+        for place in range(len(words)):
+            for entity, name in by_first_word.get(words[place : place + 1], ()):
+                if words[place : place + len(name)] == name:
+                    entities[Span(document, found[place].start(), found[place + len(name) - 1].end())] = (
+                        entity
+                    )
+    chains = []
+    claims: defaultdict[Span, set[int]] = defaultdict(set)
+    for chain in question.chains:
+        if len(tied := {entities[span] for span in chain if span in entities}) == 1:
+            chains.append(set(chain))
+            for span in chain:
+                claims[span] |= tied
+    entities |= {span: own.pop() for span, own in claims.items() if len(own) == 1}
+    return Mentions(question, candidates, dict(sorted(entities.items())), chains)
+
+
+def from_the_subject(graph: Data, gates: Tensor) -> Tensor:
+    """[layers, edges]: kept edges whose sender a path of kept edges from the subject has reached."""
+    reached, (senders, receivers), rows = graph.in_query.clone(), graph.edge_index, []
+    for kept in gates:
+        rows.append(kept & reached[senders])
+        reached[receivers[rows[-1]]] = True
+    return torch.stack(rows)
+
+
+def _numbers(text: str, vocabulary: Vocabulary, length: int) -> Tensor:
+    numbers = vocabulary(words_of(text)[:length] or [""])
+    return pad(numbers, (0, length - len(numbers)), value=PADDING)
