@@ -116,6 +116,8 @@ def test_what_cannot_be_tagged_is_refused(target):
         ew.Target(target.model, head=nn.Softmax(1), task="tagging").predict(GRAPHS)
     with pytest.raises(ModelError, match="a column per class"):
         ew.Target(target.model, head=zoo.head(1), task="tagging").predict(GRAPHS)
+    with pytest.raises(InputError, match="no task like tagging"):
+        ew.PyGAlgorithm(ew.Occlusion(target))
     for graph in (Data(torch.zeros(MOST_TAGGED + 1, 1), GRAPHS[0].edge_index), zoo.typed_graph()):
         with pytest.raises(InputError, match="level='node'"):
             target.predict(graph)

@@ -5,12 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
+import zoo
 from cli.driving import refusal, succeed
 from corpora import SALE, planted_sentences, propositions, wikihop
 
+import edgewise as ew
+from edgewise.core import instances
+from edgewise.experiments.journal import Journal
 from edgewise.experiments.language import answers, job, roles
 from edgewise.experiments.language.answers_pages import NO_CONCLUSION
 from edgewise.explainers import learned
+from edgewise.learning.loop import Schedule
 
 HOSTILE = "<script>$x^$</script>"
 
@@ -89,6 +95,19 @@ def test_a_users_questions_without_chains_say_what_cannot_be_concluded():
     assert NO_CONCLUSION in page
     assert "<script>" not in page
     assert "--show needs a question" in refusal("bench", "qa", "--data", "hops", "--show", "2")
+
+
+def test_training_in_chunks_learns_what_whole_batches_do(monkeypatch, tmp_path):
+    graphs = [graph.update({"y": torch.tensor([n % 3])}) for n, graph in enumerate(zoo.graphs(12))]
+
+    def weights(limit):
+        monkeypatch.setattr(instances, "CPU_BATCH", limit)
+        target = ew.Target(zoo.Classifier("sage"), task="multiclass")
+        own = job.Job("quick", Journal(tmp_path, {"limit": limit}))
+        job.fit_model(own, "model", target, graphs, Schedule(1, 6, 0.01, 0), lambda: 0.0)
+        return target.model.state_dict()
+
+    torch.testing.assert_close(weights(40), weights(10_000), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(

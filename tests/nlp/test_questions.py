@@ -70,6 +70,11 @@ def test_the_answer_is_numbered_among_the_candidates_that_are_scored():
     assert find_mentions(replace(PARK, answer="iran")).answer is None
 
 
+def test_a_chain_may_name_its_entity_with_an_article():
+    found = find_mentions(replace(PARK, chains=((Span(0, 0, 19), Span(0, 35, 39)),)))
+    assert (found.entities, found.chains) == (find_mentions(PARK).entities, [set(PARK.chains[0])])
+
+
 def test_a_chain_tied_to_two_entities_adds_nothing():
     ambiguous = replace(PARK, chains=((*PARK.chains[0], Span(0, 27, 33)),))
     assert "They" not in find_mentions(ambiguous).texts

@@ -91,6 +91,12 @@ def test_splits_are_found_by_their_names(tmp_path):
         find_splits(tmp_path, ("train",))
 
 
+def test_one_file_is_never_two_splits(tmp_path):
+    (tmp_path / "train_dev.json").touch()
+    with pytest.raises(InputError, match="two splits"):
+        find_splits(tmp_path, ("train", "dev"))
+
+
 def test_each_arc_but_the_roots_gives_an_edge_each_way():
     lexicon = Lexicon([EXPECTED])
     graph = lexicon.graph(examples_of([EXPECTED])[1])

@@ -41,6 +41,8 @@ class PyGAlgorithm(pyg.ExplainerAlgorithm):
             isinstance(explainer, nn.Module) or not callable(explainer)
         ):
             raise InputError("PyGAlgorithm needs an edgewise explainer, as in PyGAlgorithm(ew.Occlusion).")
+        if isinstance(explainer, Explainer) and explainer.target.meaning.tags:
+            raise InputError("PyG has no task like tagging. Call the explainer's own explain.")
         self.explainer, self.subject_type = explainer, subject_type
 
     def supports(self) -> bool:

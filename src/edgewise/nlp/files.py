@@ -26,7 +26,8 @@ def find_splits(folder: Path, needed: tuple[str, ...]) -> dict[str, Path]:
     """Each split's file is the one with that word in its name."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give one with a file for each of {', '.join(needed)}.")
-    files, found = sorted(own for own in folder.iterdir() if own.is_file() and own.name[0] != "."), {}
+    files = sorted(own for own in folder.iterdir() if own.is_file() and own.name[0] != ".")
+    found: dict[str, Path] = {}
     for split, words in SPLITS.items():
         named = [own for own in files if re.search(rf"(?<![a-z])({words})(?![a-z])", own.name.lower())]
         if len(named) > 1 or (not named and split in needed):
@@ -34,6 +35,8 @@ def find_splits(folder: Path, needed: tuple[str, ...]) -> dict[str, Path]:
                 f"{folder} needs one file with '{split}' in its name, and has "
                 f"{', '.join(own.name for own in named) or 'none'}. Rename or move the files."
             )
+        if named and named[0] in found.values():
+            raise InputError(f"{named[0]} is named for two splits. Give each its own file.")
         if named:
             found[split] = named[0]
     return found

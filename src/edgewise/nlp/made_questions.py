@@ -26,7 +26,7 @@ def generate_questions(count: int, seed: int) -> list[Question]:
 def _question(generator: random.Random, hops: int) -> Question:
     """Every chain has the same shape, and only the first begins at the subject.
 
-    Two hops: "Bala is a painter." "They won Gira Prize and met Suli.", tied by coreference.
+    Two hops: "Bala is a painter." "That person won Gira Prize and met Suli.", tied by coreference.
     Three: "Bala knows Demo." "Demo won Gira Prize and met Suli.", tied by a match or by coreference.
     """
     names, asked = iter(generator.sample(NAMES, 4 * max(CHAINS))), generator.choice([*RELATIONS])
@@ -45,9 +45,10 @@ def _question(generator: random.Random, hops: int) -> Question:
         people, answer, friend = [next(names) for _ in range(hops - 1)], f"{next(names)} {kind}", next(names)
         entities += [*people, answer, friend]
         opening = [people[0], " is a painter."] if hops == 2 else [people[0], " knows ", people[1], "."]
-        path, by_pronoun = write(*opening), hops == 2 or generator.random() < 0.5
-        holder, fact = write("They" if by_pronoun else people[-1], verb, answer, " and met ", friend, ".")[:2]
-        if by_pronoun:
+        path, unnamed = write(*opening), hops == 2 or generator.random() < 0.5
+        referent = "That person" if unnamed else people[-1]
+        holder, fact = write(referent, verb, answer, " and met ", friend, ".")[:2]
+        if unnamed:
             chains.append((path[-1], holder))
         paths.append((*path, holder, fact))
     subject, *candidates = entities

@@ -1,6 +1,8 @@
 """A question's complete graph of mentions, and what its kept edges say."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,16 +17,17 @@ from edgewise.nlp.questions import WORD, Question, Span, words_of
 from edgewise.nlp.vocabulary import Vocabulary
 
 RELATIONS = ("MATCH", "DOC-BASED", "COREF", "COMPLEMENT")
-SUBJECT = -1
+SUBJECT, ARTICLE = -1, re.compile(r"(the|an?) +(?=\w)", re.IGNORECASE)
+Name = tuple[str, ...]
 MOST_MENTIONS, MENTION_WORDS, QUERY_WORDS = 500, 8, 32
 
 
 @dataclass(frozen=True)
 class Mentions:
-    """Entities are numbered as `candidates`, which are those of the question that can be mentioned."""
+    """Entities are numbered as `candidates`, which are those of the question that are mentioned."""
 
     question: Question
-    candidates: list[tuple[str, ...]]
+    candidates: list[Name]
     entities: dict[Span, int]
     chains: list[set[Span]]
 
@@ -81,29 +84,37 @@ class Mentions:
 def find_mentions(question: Question) -> Mentions:
     """Every match of a name's words, in any letter case, and the rest of each chain tied to one entity."""
     subject = words_of(question.subject)
-    names = dict.fromkeys(map(words_of, question.candidates))
-    candidates = [name for name in names if name != subject and not set(name) <= ENGLISH_STOP_WORDS]
-    by_first_word = defaultdict(list)
-    for entity, name in [*enumerate(candidates), (SUBJECT, subject)]:
-        by_first_word[name[:1]].append((entity, name))
-    entities = {}
-    for document, text in enumerate(question.documents):
+    names = {name for name in map(words_of, question.candidates) if not set(name) <= ENGLISH_STOP_WORDS}
+    named, chains = _matches(question.documents, names | {subject}), []
+    claims: defaultdict[Span, set[Name]] = defaultdict(set)
+    for chain in question.chains:
+        spans = {span if span in named else _without_article(span, question.documents) for span in chain}
+        if len(tied := {named[span] for span in spans if span in named}) == 1:
+            chains.append(spans)
+            for span in spans:
+                claims[span] |= tied
+    named |= {span: own.pop() for span, own in claims.items() if len(own) == 1}
+    candidates = sorted(set(named.values()) - {subject})
+    numbers = {name: number for number, name in enumerate(candidates)} | {subject: SUBJECT}
+    return Mentions(question, candidates, {span: numbers[named[span]] for span in sorted(named)}, chains)
+
+
+def _matches(documents: Sequence[str], names: set[Name]) -> dict[Span, Name]:
+    by_first_word, matches = defaultdict(list), {}
+    for name in names:
+        by_first_word[name[:1]].append(name)
+    for document, text in enumerate(documents):
         found, words = list(WORD.finditer(text)), words_of(text)
         for place in range(len(words)):
-            for entity, name in by_first_word.get(words[place : place + 1], ()):
+            for name in by_first_word.get(words[place : place + 1], ()):
                 if words[place : place + len(name)] == name:
-                    entities[Span(document, found[place].start(), found[place + len(name) - 1].end())] = (
-                        entity
-                    )
-    chains = []
-    claims: defaultdict[Span, set[int]] = defaultdict(set)
-    for chain in question.chains:
-        if len(tied := {entities[span] for span in chain if span in entities}) == 1:
-            chains.append(set(chain))
-            for span in chain:
-                claims[span] |= tied
-    entities |= {span: own.pop() for span, own in claims.items() if len(own) == 1}
-    return Mentions(question, candidates, dict(sorted(entities.items())), chains)
+                    matches[Span(document, found[place].start(), found[place + len(name) - 1].end())] = name
+    return matches
+
+
+def _without_article(span: Span, documents: Sequence[str]) -> Span:
+    article = ARTICLE.match(documents[span.document], span.start, span.end)
+    return span._replace(start=article.end()) if article else span
 
 
 def from_the_subject(graph: Data, gates: Tensor) -> Tensor:

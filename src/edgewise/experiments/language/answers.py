@@ -26,7 +26,7 @@ from edgewise.experiments.language.job import (
 )
 from edgewise.explainers.graphmask import GraphMask
 from edgewise.learning.loop import Schedule
-from edgewise.metrics.intervals import mean_with_interval
+from edgewise.metrics.intervals import FEWEST_FOR_A_VERDICT, mean_with_interval
 from edgewise.models.entity_gcn import EntityGCN
 from edgewise.nlp.files import find_splits
 from edgewise.nlp.made_questions import generate_questions
@@ -99,10 +99,9 @@ def _study(
     answers = torch.cat([graph.y for graph in graphs[1]])
 
     def trained(step: str, own: list[Data]) -> Target:
-        columns = max(len(one.candidates) for one in (*training, *test, *shown)) + 1
         with seeded(SEED):
             model = EntityGCN(
-                len(words) if vectors is None else vectors, columns, len(RELATIONS), scale.width
+                len(words) if vectors is None else vectors, MOST_MENTIONS, len(RELATIONS), scale.width
             )
         target, dev = Target(model.to(device()), task="multiclass"), own[::10]
         rest, wanted = [graph for n, graph in enumerate(own) if n % 10], torch.cat([graph.y for graph in dev])
@@ -120,7 +119,8 @@ def _study(
     masks = fit_masks(job, name, target, graphs[0], scale.seeds, scale.mask_epochs, batch_size=BATCH)
     row, runs = judge_masks(name, masks, graphs[1], partial(_accuracy, answers, len(asked)))
     row |= _analyses(test, graphs[1], runs) | {
-        "beats_controls": all(mean_with_interval(right - own)[1] > 0 for own in rivals.values()),
+        "beats_controls": len(test) >= FEWEST_FOR_A_VERDICT
+        and all(mean_with_interval(right - own)[1] > 0 for own in rivals.values()),
         "questions": {
             "trained on": len(training),
             "asked": len(asked),

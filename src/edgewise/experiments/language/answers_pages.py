@@ -67,7 +67,9 @@ def _of(row: dict[str, Any]) -> list[str]:
         f"{row['model']}: trained on {questions['trained on']:,} questions. Of the {questions['asked']:,} "
         f"scored, {questions['answerable']:,} have a graph that holds the answer.",
         "" if row["beats_controls"] else NO_CONCLUSION,
-        "" if "COREF" in counts else "COREF is empty because the input has no coreference chains.",
+        ""
+        if "COREF" in counts
+        else "COREF is empty because the input has no coreference chains that name one entity.",
         "Cells are shares of all kept messages, and the last row of those kept in the layer.",
     ]
     parts = [" ".join(filter(None, notes))]

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.utils.checkpoint import checkpoint as recomputed
 from torch_geometric.data import Batch, Data
 
 from edgewise.analyses.dropping import dropping
@@ -22,7 +23,6 @@ from edgewise.core.target import Target
 from edgewise.experiments.journal import Journal
 from edgewise.explainers.graphmask import GraphMask
 from edgewise.learning.loop import Schedule, train
-from edgewise.learning.selection import bounded
 from edgewise.nlp.vocabulary import Vocabulary, word_vectors
 
 Item = TypeVar("Item")
@@ -65,11 +65,15 @@ def fit_model(
     """On the classes in `y`, keeping the epoch with the best score."""
     model, source = target.model, target.source(graphs)
 
+    def losses(rows: Tensor) -> Tensor:
+        batch = Batch.from_data_list([graphs[row] for row in rows.tolist()]).to(target.device)
+        return cross_entropy(model(**target.runner.call.fill(batch)), batch.y, reduction="none")
+
     def loss(rows: Tensor) -> dict[str, Tensor]:
-        batch = Batch.from_data_list([graphs[row] for row in bounded(source, rows).tolist()]).to(
-            target.device
-        )
-        return {"loss": cross_entropy(model(**target.runner.call.fill(batch)), batch.y)}
+        """Large graphs go in chunks, which the backward pass runs again, so that one is in memory at once."""
+        *earlier, last = (rows[places] for places in source.split(rows))
+        parts = [recomputed(losses, own, use_reentrant=False) for own in earlier]
+        return {"loss": torch.cat([*parts, losses(last)]).mean()}
 
     work = partial(
         train,
