@@ -83,7 +83,7 @@ def figure(results: dict[str, Any]) -> Figure:
     moves, changes = (values[1:].ravel() for values in _moves_and_changes(results))
     cloud.scatter(moves, changes, s=6, c=np.where((moves > 1) & (changes < AGREEMENT), OURS, CONTROL))
     cloud.set(xlabel="Move of the embedding", ylabel="Change of probability")
-    plain(cloud, "All molecules and weights. Red: moved, yet agrees")
+    plain(cloud, "All molecules. Red: moved, yet agrees")
     return picture
 
 
