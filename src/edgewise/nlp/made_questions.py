@@ -1,7 +1,6 @@
 """Generated questions whose needed edges are known. A hop is one edge between mentions."""
 
 import random
-from dataclasses import replace
 from itertools import product
 
 from edgewise.nlp.questions import Question, Span
@@ -56,5 +55,5 @@ def _question(generator: random.Random, hops: int) -> Question:
         write(name, " is often in the news.")
     generator.shuffle(candidates)
     document, start, end = paths[0][-1]
-    question = Question(f"{asked} {subject}", subject, tuple(documents), tuple(candidates), "")
-    return replace(question, answer=documents[document][start:end], chains=tuple(chains), needed=paths[0])
+    query, answer = f"{asked} {subject}", documents[document][start:end]
+    return Question(query, subject, tuple(documents), tuple(candidates), answer, tuple(chains), paths[0])

@@ -1,10 +1,11 @@
 """A question's complete graph of mentions, and what its kept edges say."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import multimode
 
 import torch
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
@@ -33,15 +34,13 @@ class Mentions:
 
     @property
     def usable(self) -> bool:
-        return len(self.entities) <= MOST_MENTIONS and any(own != SUBJECT for own in self.entities.values())
+        return len(self.entities) <= MOST_MENTIONS and bool(self.candidates)
 
     @property
     def answer(self) -> int | None:
         """Its number, if it is mentioned."""
         wanted = words_of(self.question.answer)
-        return next(
-            (n for n in self.entities.values() if n != SUBJECT and self.candidates[n] == wanted), None
-        )
+        return self.candidates.index(wanted) if wanted in self.candidates else None
 
     @property
     def texts(self) -> list[str]:
@@ -53,8 +52,7 @@ class Mentions:
 
     def most_mentioned_is_right(self) -> float:
         """The chance of it, if ties are broken at random."""
-        counts = Counter(entity for entity in self.entities.values() if entity != SUBJECT)
-        tied = [entity for entity, count in counts.items() if count == max(counts.values())]
+        tied = multimode(entity for entity in self.entities.values() if entity != SUBJECT)
         return (self.answer in tied) / max(len(tied), 1)
 
     def graph(self, vocabulary: Vocabulary) -> Data:

@@ -1,6 +1,7 @@
 """What both language experiments are given, and how they train and mask a model."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -110,12 +111,12 @@ def judge_masks(
     runs = [mask.explain(graphs) for mask in masks]
     found = [dropping(mask, graphs, score=score, shares=()) for mask in masks]
     seeds = [{"masked_score": own.masked, "retained": own.kept, "random_score": own.random} for own in found]
-    kappa = fleiss_kappa(runs) if len(runs) > 1 else torch.nan
+    kappa = fleiss_kappa(runs) if len(runs) > 1 else math.nan
     return {
         "model": name,
         "score": score(masks[0].target.predict(graphs)),
         **{key: fmean(own[key] for own in seeds) for key in seeds[0]},
-        "kappa": kappa if kappa == kappa else None,  # JSON has no NaN
+        "kappa": None if math.isnan(kappa) else kappa,  # JSON has no NaN
         "seeds": seeds,
         "settings": asdict(masks[0].settings),
     }, runs
