@@ -20,20 +20,18 @@ VARIANTS: dict[str, Settings] = {
 
 
 def run(study: Study) -> dict[str, Any]:
-    """Each variant changes the settings that were chosen for the whole method."""
+    """None is tuned, since settings that were chosen for the whole method would favour it."""
     runs: Runs = []
-    chosen: dict[str, Settings] = {}
     for name in (GIN, PPI):
         for seed in range(study.seeds or 1):
             lineup = Lineup(study, FAMILIES[name](study, seed))
-            settings = chosen[name] = chosen[name] if seed else lineup.settings("EGIB")
             for variant, changes in {**VARIANTS, "EGIB-TA": {}}.items():
                 runs += [
-                    measure(lineup, task, "EGIB-TA", settings | changes) | {"method": variant}
+                    measure(lineup, task, "EGIB-TA", changes, study.scale.varied) | {"method": variant}
                     for task in lineup.family.tasks
                 ]
             runs += [measure(lineup, task, "Random") for task in lineup.family.tasks]
-    return {"ratios": RATIOS, "settings": chosen, "variants": VARIANTS, "runs": runs}
+    return {"ratios": RATIOS, "variants": VARIANTS, "runs": runs}
 
 
 def table(results: dict[str, Any]) -> str:

@@ -35,9 +35,7 @@ CANDIDATES: dict[str, tuple[Settings, ...]] = {
 class Lineup:
     study: Study
     family: Family
-    fixed: dict[str, Settings] = field(
-        default_factory=dict
-    )  # the settings of methods that are not tuned here
+    fixed: dict[str, Settings] = field(default_factory=dict)  # for methods that are not tuned here
 
     @property
     def names(self) -> list[str]:

@@ -18,6 +18,7 @@ class Scale:
     target_epochs: int  # of heads, and of the supervised GINs
     scored: int | None  # instances for each task and protocol
     trial: int  # instances that a candidate's settings are pre-trained on, for one epoch
+    varied: int | None  # the same, for each variant of the ablations and sweeps
     epochs: int | None  # of each explainer's every stage, or else its default
     rule_molecules: int
     repeats: int  # seeds of the ground-truth table
@@ -36,6 +37,7 @@ SCALES = {
         target_epochs=10,
         scored=16,
         trial=128,
+        varied=250,
         epochs=1,
         rule_molecules=600,
         repeats=2,
@@ -52,6 +54,7 @@ SCALES = {
         target_epochs=100,
         scored=120,
         trial=6_400,
+        varied=12_500,
         epochs=None,
         rule_molecules=8_000,
         repeats=10,
@@ -67,6 +70,7 @@ SCALES = {
         target_epochs=100,
         scored=None,
         trial=100_000,
+        varied=None,
         epochs=None,
         rule_molecules=50_000,
         repeats=10,

@@ -20,20 +20,19 @@ SWEEPS = {
     "γ": ("label", "EGIB", (0.1, 0.3, 0.5, 0.7, 0.9)),
 }
 CONTROLS = ("TAGE", "Random")
-SHARE = 0.25  # of the unlabelled molecules, since eleven explainers are pre-trained
 
 
 def run(study: Study) -> dict[str, Any]:
     runs: Runs = []
     for seed in range(study.seeds or 1):
         lineup = Lineup(study, gin_family(study, seed))
-        task, most = lineup.family.tasks[0], round(SHARE * lineup.size)
+        task, most = lineup.family.tasks[0], study.scale.varied
         for symbol, (setting, method, values) in SWEEPS.items():
             for value in values:
                 found = measure(lineup, task, method, OTHERS | {setting: value}, most)
                 runs.append(found | {"sweep": symbol, "value": value})
         runs += [measure(lineup, task, name, most=most) for name in CONTROLS]
-    return {"ratios": RATIOS, "settings": OTHERS, "molecules": most, "runs": runs}
+    return {"ratios": RATIOS, "settings": OTHERS, "runs": runs}
 
 
 def table(results: dict[str, Any]) -> str:

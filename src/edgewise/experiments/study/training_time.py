@@ -19,10 +19,11 @@ from edgewise.explainers.registry import METHODS
 from edgewise.report.tables import text_table
 
 TIMED = (*BASELINES, "EGIB-TA", "EGIB", "EdgeEffects")
+SHARE = 0.25  # of the nodes that the other experiments train on
 
 
 def run(study: Study) -> dict[str, Any]:
-    """Everything is fitted anew, with its defaults. GNNExplainer has no fit, and learns as it explains."""
+    """As in the paper, each stage takes one epoch. GNNExplainer has no fit, and learns as it explains."""
     runs: Runs = []
     for seed in range(study.seeds or 1):
         lineup = Lineup(study, ppi_family(study, seed))
@@ -35,7 +36,8 @@ def run(study: Study) -> dict[str, Any]:
 def _time(study: Study, family: Family, name: str) -> dict[str, Any]:
     method = study.guests.get(name) or METHODS[name.removesuffix("-TA")]
     settings = family.settings if issubclass(method, LearnedExplainer) and name in TIMED[:-1] else {}
-    epochs, pool = study.scale.epochs, family.unlabelled()
+    epochs, most = 1, round(SHARE * study.scale.ppi_nodes)
+    pool = family.unlabelled().draw(most)
     seconds: dict[str, list[float]] = {"once": [], "fit": [], "explain": []}
 
     def timed(kind: str, work: Callable, *arguments: object, **named: object) -> Any:
@@ -44,13 +46,11 @@ def _time(study: Study, family: Family, name: str) -> dict[str, Any]:
         return result
 
     make: Callable[..., Explainer] = partial(method, seed=family.seed, **settings)
-    family.encoder.predict(
-        pool.graphs, pool.nodes
-    )  # the first look at a graph would count against one method
+    family.encoder.predict(pool.graphs, pool.nodes)  # or the first look would count against one method
     if transfers := name in (*PRETRAINED, "EGIB"):
         first = timed("once", make(family.encoder).fit, pool.graphs, epochs, nodes=pool.nodes, held_out=0)
     for task in family.tasks:
-        train, test = task.train, task.test.draw(study.scale.scored)
+        train, test = task.train.draw(most), task.test.draw(study.scale.scored)
         task.target.predict(test.graphs, test.nodes)
         if transfers and name != "EGIB":
             explainer = timed("fit", first.with_target, task.target)
@@ -58,7 +58,7 @@ def _time(study: Study, family: Family, name: str) -> dict[str, Any]:
             fit = partial(first.finetune, task.target) if transfers else make(task.target).fit
             explainer = timed("fit", fit, train.graphs, epochs, nodes=train.nodes, held_out=0)
         timed("explain", explainer.explain, test.graphs, test.nodes)
-    return {**seconds, "nodes": len(test)}
+    return {**seconds, "nodes": len(test), "trained_on": len(pool)}
 
 
 def table(results: dict[str, Any]) -> str:
@@ -69,7 +69,8 @@ def table(results: dict[str, Any]) -> str:
         rows.append([name, *map("{:.1f}".format, [*parts, *_totals(own)])])
     counts = [f"{count + 1} task{'s' * bool(count)}" for count in range(len(runs[0]["fit"]))]
     return (
-        f"Seconds on PPI. The totals include explaining {runs[0]['nodes']} nodes for each task.\n\n"
+        f"Seconds on PPI, with one epoch on {runs[0]['trained_on']:,} nodes for each stage. "
+        f"The totals include explaining {runs[0]['nodes']} nodes for each task.\n\n"
         + text_table(["Method", "Pre-training", "Fit, a task", "Explain, a task", *counts], rows)
     )
 
