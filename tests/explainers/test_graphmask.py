@@ -10,6 +10,7 @@ from torch_geometric.nn import APPNP, GATConv, MessagePassing, RGCNConv, SimpleC
 
 import edgewise as ew
 from edgewise.core.numbers import seeded
+from edgewise.explainers import graphmask
 
 brief = pytest.mark.filterwarnings("ignore::edgewise.EdgewiseWarning")
 QUICK = {"learning_rate": 0.02, "batch_size": 32, "width": 16, "multiplier_rate": 0.3}
@@ -58,6 +59,17 @@ def test_each_use_of_a_shared_layer_keeps_its_own_planted_edge(fitted):
         assert torch.equal(explanation.gates, PLANTED)
         assert set(explanation.top(0.2).tolist()) == {0, 1}
     assert (fitted.agreement, fitted.kept) == (1, pytest.approx(0.1))
+
+
+@brief
+def test_recording_again_in_the_backward_pass_learns_the_same(monkeypatch):
+    def scores():
+        mask = ew.GraphMask(chain_target("regression"), **QUICK).fit(TRAINING[:64], epochs=3)
+        return torch.cat([own.scores for own in mask.explain(UNSEEN)])
+
+    usual = scores()
+    monkeypatch.setattr(graphmask, "LARGEST_STEP", 0)
+    torch.testing.assert_close(scores(), usual)
 
 
 def test_the_masked_model_keeps_the_predictions_and_a_shut_one_hides_the_source(fitted):

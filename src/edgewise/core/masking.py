@@ -135,7 +135,7 @@ class Replacing(MessageEditor):
         if self.weighted and (weights := self.weights_of(module, rows)) is not None:
             baseline = baseline * along_rows(weights, rows)
         gates = along_rows(self.per_message(module, edges, self.gates[self.depth]), rows)
-        return (gates * rows + (1 - gates) * baseline).movedim(0, edge_dim(module, messages))
+        return (gates * rows).addcmul_(1 - gates, baseline).movedim(0, edge_dim(module, messages))
 
     def check_reached(self) -> None:
         super().check_reached()

@@ -15,6 +15,7 @@ from edgewise.core.runner import Runner
 from edgewise.core.tasks import MOST_TAGGED, Task
 
 _TRIES = 8  # dropout on a few outputs can agree with itself once or twice
+_LARGEST_TRIAL = 200_000  # edges in one pass, unless two instances have more
 
 
 class _Squashes(TorchFunctionMode):
@@ -59,13 +60,19 @@ def _is_distribution(rows: Tensor) -> bool:
 
 def is_independent(source: Source, sample: Tensor, runner: Runner) -> bool:
     """Whether instances give the same outputs alone as with each other, and beside a copy with no edges."""
-    places = torch.cat([torch.zeros(_TRIES, dtype=torch.long), torch.arange(len(sample))])
-    copies = source.take(sample[places])
-    together = runner.output(copies, copies.without(copies.owners == 0))[1:]
-    singles = [runner.output(source.take(index)) for index in sample.split(1)]
+
+    def beside_a_bare_copy(places: Tensor) -> Tensor:
+        copies = source.take(torch.cat([sample[:1], sample[places]]))
+        return runner.output(copies, copies.without(copies.owners == 0))[1:]
+
+    places = torch.cat([torch.zeros(_TRIES - 1, dtype=torch.long), torch.arange(len(sample))])
+    each = [source.take(index) for index in sample.split(1)]
+    at_once = max(2, _LARGEST_TRIAL // max(own.graph.edge_index.size(1) + 1 for own in each))
+    together = torch.cat(list(map(beside_a_bare_copy, places.split(at_once))))
+    singles = list(map(runner.output, each))
     if any(single.size(1) != together.size(1) for single in singles):
         raise ModelError(f"{runner.call.name} returns other columns for a batch than for one graph.")
-    return agree(together, torch.cat(singles)[places[1:]])
+    return agree(together, torch.cat(singles)[places])
 
 
 def settle_batching(source: Source, sample: Tensor, runner: Runner) -> None:

@@ -79,4 +79,7 @@ EXPERIMENTS = {
     ),
     "srl": Experiment("language.roles", "The arcs that GraphMask keeps in two semantic role labellers."),
     "qa": Experiment("language.answers", "The edges that it keeps in a model of multi-hop questions."),
+    "largest-question": Experiment(
+        "largest_question", "The memory that training and masking take, at 500 mentions."
+    ),
 }

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint as recomputed
 
 from edgewise.core.checks import check_number
 from edgewise.core.instances import Instances, Source
@@ -15,6 +16,8 @@ from edgewise.explainers import probed
 from edgewise.explainers.gated import Mask, strongest
 from edgewise.explainers.probed import ProbedExplainer
 from edgewise.learning.gates import OPEN_AT_FIRST, chance_open, draw_gates, is_open, sum_of_means, unfrozen
+from edgewise.learning.selection import LARGEST_STEP
+from edgewise.metrics.divergence import Original
 
 SATURATED = 4.0  # past this logit a gate is seldom drawn the other way, and so stops learning
 
@@ -91,12 +94,18 @@ class GraphMask(ProbedExplainer):
         return super()._supervision(source, checked, epochs, tuning) | {"begin_epoch": unfreeze}
 
     def _loss(self, batch: Instances, tuning: bool) -> dict[str, Tensor]:
-        recording = self.target.record(batch)
-        logits, training = self._logits(recording, self._lowest), recording.sent.clone()
+        def look() -> tuple[Tensor, Tensor, Original]:
+            recording = self.target.record(batch)
+            return self._logits(recording, self._lowest), recording.sent, self._original(recording)
+
+        # A huge instance is recorded again in the backward pass, to hold one pass's messages at a time.
+        huge = len(batch.covered) > LARGEST_STEP
+        logits, sent, original = recomputed(look, use_reentrant=False) if huge else look()
+        training = sent.clone()
         training[: self._lowest] = False
-        gates = draw_gates(logits, torch.rand_like(logits)).where(training, recording.sent)
+        gates = draw_gates(logits, torch.rand_like(logits)).where(training, sent)
         costs = chance_open(logits) + self.settings.restraint * (logits.abs() - SATURATED).relu().square()
-        penalty = sum_of_means(costs, training, recording.sent)
+        penalty = sum_of_means(costs, training, sent)
         with torch.no_grad():
-            judged = self._run(batch, is_open(logits) & recording.sent)
-        return self._network.lagrangian(penalty, self._original(recording), self._run(batch, gates), judged)
+            judged = self._run(batch, is_open(logits) & sent)
+        return self._network.lagrangian(penalty, original, self._run(batch, gates), judged)

@@ -36,6 +36,7 @@ class LearnedExplainer(Explainer):
     FIT_STEPS: ClassVar[int]
     FINETUNE_STEPS: ClassVar[int]
     MOST_HELD_OUT: ClassVar[int] = MOST_HELD_OUT
+    FEWEST_IN_A_STEP: ClassVar[int] = 2  # however large they are, for a loss that compares instances
 
     def __init__(self, target: Target, seed: int = 0, **settings: Any) -> None:
         super().__init__(target, seed, **settings)
@@ -72,7 +73,7 @@ class LearnedExplainer(Explainer):
         """
         source = self.target.source(graphs, nodes, links, self.seed)
         trainee = copy.copy(self)  # an interrupted fit leaves this explainer as it was
-        trainee._prepare(source.take(spread_sample(source, self.seed)))
+        trainee._prepare(source.take(spread_sample(source, self.seed, self.FEWEST_IN_A_STEP)))
         trainee._train(source, epochs, checkpoint, held_out, tuning=False)
         vars(self).update(vars(trainee))
         return self
@@ -154,7 +155,7 @@ class LearnedExplainer(Explainer):
         self.history = self.history + train(
             self._network,
             training,
-            lambda indices: self._loss(source.take(bounded(source, indices)), tuning),
+            lambda indices: self._loss(source.take(bounded(source, indices, self.FEWEST_IN_A_STEP)), tuning),
             self._schedule(epochs, tuning),
             f"{stage} {type(self).__name__}",
             checkpoint=None if checkpoint is None else Path(checkpoint),

@@ -64,7 +64,7 @@ class Network(nn.Module):
 class ProbedExplainer(GatedExplainer, LearnedExplainer):
     """Both stages train on the target's own predictions. `FIT_STEPS` is for each layer, and for one more."""
 
-    MOST_HELD_OUT = 1000
+    MOST_HELD_OUT, FEWEST_IN_A_STEP = 1000, 1
     _network: Network
 
     @abstractmethod
@@ -145,6 +145,7 @@ class ProbedExplainer(GatedExplainer, LearnedExplainer):
             output, shares = judge(batch, recording)
             agreeing += int(self._original(recording).agrees(output).sum())
             kept, sent = kept + float(shares[recording.sent].sum()), sent + int(recording.sent.sum())
+            del recording  # before the next is made
         achieved = agreeing / len(checked), kept / max(sent, 1)
         self._network.achieved.copy_(torch.tensor(achieved))
         return achieved

@@ -14,9 +14,9 @@ FEWEST_HELD_OUT, MOST_HELD_OUT = 20, 128
 FEWEST_TO_SPARE_ANY = 100
 
 
-def spread_sample(source: Source, seed: int) -> Tensor:
+def spread_sample(source: Source, seed: int, fewest: int = 2) -> Tensor:
     """A seeded sample of the instances that have edges."""
-    return bounded(source, _shuffled(source, seed)[:SAMPLE])
+    return bounded(source, _shuffled(source, seed)[:SAMPLE], fewest)
 
 
 def withhold(source: Source, share: float, seed: int, most: int = MOST_HELD_OUT) -> tuple[Tensor, Tensor]:
@@ -30,9 +30,9 @@ def withhold(source: Source, share: float, seed: int, most: int = MOST_HELD_OUT)
     return indices[:kept].sort().values, indices[kept:]
 
 
-def bounded(source: Source, indices: Tensor) -> Tensor:
-    """As many of these shuffled instances as one step has room for, and at least two."""
-    return indices[: max(2, int((source.sizes[indices].cumsum(0) <= LARGEST_STEP).sum()))]
+def bounded(source: Source, indices: Tensor, fewest: int = 2) -> Tensor:
+    """As many of these shuffled instances as one step has room for, and at least `fewest`."""
+    return indices[: max(fewest, int((source.sizes[indices].cumsum(0) <= LARGEST_STEP).sum()))]
 
 
 def _shuffled(source: Source, seed: int) -> Tensor:

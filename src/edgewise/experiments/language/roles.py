@@ -61,7 +61,7 @@ class Scale:
 
 SCALES = {
     "quick": Scale(32, 96, 1, 1, 5e-3, 14, 2, (16_000, 500, 1_500)),
-    "cpu": Scale(64, 192, 2, 5, 2e-3, None, 3, (None, 2_000, None)),
+    "cpu": Scale(64, 128, 2, 4, 3e-3, 16, 3, (None, 2_000, None)),
     "paper": Scale(100, 1024, 4, 25, 1e-3, 100, 5, (None, None, None)),
 }
 
