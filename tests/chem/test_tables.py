@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgewise.chem.tables import Table, read_table
+from edgewise.chem.tables import Table, read_table, stream_table
 from edgewise.core.errors import EdgewiseWarning, InputError
 
 CLEAN = "id,smiles,y\n007,CC#N,1\n008,C/C=C\\C,\n#9,N#N,0\n"
@@ -77,6 +77,25 @@ def test_unusual_tables_keep_every_row(read, text, columns):
     assert read(text) == columns
 
 
+@pytest.mark.parametrize("size", [1, 2, 3, 4])
+def test_a_stream_is_the_table_in_parts(read, tmp_path, size):
+    read(CLEAN)
+    parts = list(stream_table(tmp_path / "table.csv", size))
+    assert [part.first for part in parts] == list(range(0, 3, size))
+    assert {name: [cell for part in parts for cell in part.columns[name]] for name in COLUMNS} == COLUMNS
+
+
+@pytest.mark.parametrize("length", [32_768, 5_000_000])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_huge_cell_costs_only_itself(read, tmp_path, length, quote):
+    read(CLEAN.replace("008", quote + "x" * length + quote))
+    table = read_table(tmp_path / "table.csv")
+    assert table.columns == COLUMNS | {"id": ["007", "", "#9"]}
+    assert table.unread == {("id", 1): "The cell in column 'id' is longer than 32,767 characters."}
+    assert list(table.part(["id"], 1, 3).unread) == [("id", 0)]
+    assert not table.part(["smiles"], 0, 3).unread
+
+
 def test_gzip(read):
     assert read(gzip.compress(CLEAN.encode()), "table.CSV.GZ") == COLUMNS
 
@@ -120,8 +139,10 @@ def test_parquet_cells_become_text(tmp_path):
         (CLEAN.encode("utf-16-le"), "a.csv", "Save it as UTF-8"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "a.csv.gz", "complete"),
         (CLEAN, "a.parquet", "suffix"),
-        ("x", "a.XLSX", "Save it as CSV"),
-        ("x", "a.sdf.gz", "Save it as CSV"),
+        ("x", "a.XLSX", "suffix"),
+        ("x", "a.sdf.gz", "suffix"),
+        ("x", "a.mol2", "Save it as CSV"),
+        pytest.param('smiles,y\nC,"' + "1," * 2_000_000 + '"\n', "a.csv", "longer than 2,000,000", id="long"),
     ],
 )
 def test_refusals_name_the_cause(read, content, name, message):
