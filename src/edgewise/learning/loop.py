@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from edgewise.core.errors import InputError, ModelError
 from edgewise.core.numbers import seeded
 from edgewise.core.progress import progress
+from edgewise.learning import parallel
 from edgewise.learning.checkpoints import Checkpoint, History, State
 from edgewise.learning.optimisers import Muon
 
@@ -53,7 +54,8 @@ def train(
 
     With `validate`, the epoch with the lowest validation loss is kept. `rank` can make that loss from the
     history so far. With `checkpoint`, the state is saved after each epoch, and a run with the same `identity`
-    carries on from it with the same result.
+    carries on from it with the same result. Inside `parallel.together()`, each process takes a share of
+    every batch.
     """
     gradients = differentiating(description)
     device = next(module.parameters()).device
@@ -66,6 +68,7 @@ def train(
         own = {"items": len(items), **asdict(replace(schedule, epochs=0) if alike else schedule)}
         store = Checkpoint(checkpoint, {**own, **(identity or {})})
         store.restore(state, schedule.epochs)
+    parallel.copy_from_first(module.state_dict().values())
     batches = max(1, len(items) // schedule.batch_size)  # the remainder is spread out, so no batch is tiny
     steps = min(batches, schedule.most_steps or batches)
     with progress(description, schedule.epochs * steps) as bar, gradients:
@@ -82,12 +85,13 @@ def train(
                         done = (epoch * steps + step + 0.5) / (schedule.epochs * steps)
                         share = min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
                         state.optimizer.param_groups[0]["lr"] = schedule.learning_rate * share
-                    terms = objective(batch)
+                    terms = objective(parallel.share(batch))
                     _descend(state, terms["loss"], description)
                     for name, value in terms.items():
                         record[name] += value.item() / steps
                     bar.update()
             module.eval()
+            parallel.average(list(module.buffers()))
             if validate is not None:
                 record |= _validate(state, validate, rank)
             state.history.append(dict(record))
@@ -110,6 +114,7 @@ def _descend(state: State, loss: Tensor, description: str) -> None:
     state.optimizer.zero_grad()
     # Naming the inputs keeps gradients off any tensor of the user's that the loss passed through.
     loss.backward(inputs=[weight for weight in state.module.parameters() if weight.requires_grad])
+    parallel.average_gradients(state.module)
     norm = nn.utils.clip_grad_norm_(state.module.parameters(), MAX_GRADIENT_NORM)
     if not (loss.isfinite() and norm.isfinite()):
         raise ModelError(f"{description}: the loss or its gradient is not finite. Lower the learning rate.")
@@ -119,7 +124,7 @@ def _descend(state: State, loss: Tensor, description: str) -> None:
 def _validate(
     state: State, validate: Validation, rank: Callable[[History], float] | None
 ) -> dict[str, float]:
-    found = validate()
+    found = parallel.of_the_first(validate())  # so that all keep the same epoch
     figures = found if isinstance(found, dict) else {"validation": found}
     if rank is not None:
         figures["validation"] = rank([*state.history, figures])
