@@ -86,3 +86,15 @@ def test_a_pretrained_encoder_is_taken_up_whole(saved):
     used = load_file(saved / "new" / "model.safetensors")
     for name, weights in load_file(saved / "pretrained" / "encoder.safetensors").items():
         assert used[f"encoder.{name}"].equal(weights)
+
+
+def test_a_run_of_format_2_keeps_its_tasks_and_its_training_molecules(tmp_path):
+    saved = shutil.copytree(Path(__file__).parent / "saved" / "format-2", tmp_path / "saved")
+    succeed("explain", saved / "run", saved / "molecules.csv", "--out", saved / "again.parquet")
+    before, after = read_rows(saved / "run" / "explanations.parquet"), read_rows(saved / "again.parquet")
+    for old, new in zip(before, after, strict=True):
+        for name in ("prediction:active", "prediction:value", "scores:value", "training_similarity"):
+            assert new[name] == pytest.approx(old[name], abs=1e-3)
+    succeed("report", saved / "run")
+    score = json.loads((saved / "run" / "metrics.json").read_bytes())["tasks"][1]["predictor"]["value"]
+    assert f"RMSE {score:.2f}" in (saved / "run" / "report.html").read_text(encoding="utf-8")

@@ -40,6 +40,13 @@ def test_the_task_is_inferred(cells, task, classes, values):
     check(read_labels(table(cells), "y"), task, classes, values)
 
 
+def test_a_censored_value_is_its_limit_and_is_marked():
+    labels = read_labels(table("1|> 10|2|≤0,5|>=3"), "y")
+    check(labels, "regression", (), [1, 10, 2, 0.5, 3])
+    assert labels.censored == (1, 3, 4)
+    check(read_labels(table("1|>10|2"), "y", "multiclass"), "multiclass", ("1", "2", ">10"), [0, 2, 1])
+
+
 def test_options_overrule_inference():
     check(read_labels(table("1|2|3"), "y", "regression"), "regression", (), [1, 2, 3])
     check(read_labels(table("1|0|odd"), "y", "multiclass"), "multiclass", ("0", "1", "odd"), [1, 0, 2])
@@ -57,7 +64,9 @@ def test_options_overrule_inference():
         ("0|1|2", {"task": "binary"}, "binary needs two"),
         ("0|1", {"task": "ranking"}, "no task 'ranking'"),
         ("1|2.5|3", {"task": "multiclass"}, "'2.5' in data row 2"),
-        ("1.5|2.5|>10", {}, "'>10' in data row 3 is a limit"),
+        ("<1|>10", {}, "'<1' in data row 1 is a limit.*set --task"),
+        ("1.5|2.5|>10 uM", {}, "'>10 uM' in data row 3"),
+        ("1|2|>10,000", {}, "decimals or thousands"),
         ("0|1|oops", {}, "'oops' in data row 3"),
         ("5 nM|6 nM|7 nM", {}, "'5 nM' in data row 1"),
         ("a|b", {"task": "regression"}, "'a' in data row 1"),

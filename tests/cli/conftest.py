@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from cli.driving import MIXED, train
+from cli.driving import ASSAYS, MIXED, train
 
 
 @pytest.fixture(scope="session")
@@ -17,6 +17,13 @@ def regression(tmp_path_factory):
 @pytest.fixture(scope="session")
 def multiclass(tmp_path_factory):
     return train(tmp_path_factory.mktemp("multiclass"), MIXED, "--label", "kind")
+
+
+@pytest.fixture(scope="session")
+def several(tmp_path_factory):
+    return train(
+        tmp_path_factory.mktemp("several"), ASSAYS, "--label", "ASSAY *", "--split", "set", epochs=40
+    )
 
 
 @pytest.fixture(params=["binary", "regression", "multiclass"])

@@ -1,8 +1,12 @@
 """Small tables, and running the command in this process."""
 
+import base64
 import csv
+import gzip
 import io
+import json
 import logging
+import re
 import signal
 import sys
 import warnings
@@ -51,6 +55,26 @@ MIXED = [
     {"id": "007", "smiles": "NCc1ccsc1", "active": "", "value": "NA", "kind": ""},
     *SERIES[15:],
     {"id": "blank", "smiles": "", "active": "no", "value": 1001, "kind": "alkyl"},
+]
+MARKUP = "\"'></script><b id=mine>{{ 1 + 1 }} &amp; é</b>"
+# Several tasks with gaps, and a split of the user's own. The last ring is held out, and is never "rare".
+ASSAYS = [
+    {
+        "id": f"{MARKUP} {row['id']}",
+        "smiles": row["smiles"],
+        "Set": "Train" if n < 21 else "valid" if n < 24 else "TEST",
+        "assay active": "" if n % 7 == 1 else row["active"],
+        "assay value": ">1008" if n in (0, 24) else row["value"],
+        f"assay {MARKUP}": MARKUP if row["kind"] == "nitro" else row["kind"],
+        "assay rare": int(n < 3),
+        "assay dead": 0,
+    }
+    for n, row in enumerate(SERIES)
+]
+ASSAYS += [
+    ASSAYS[2] | {"smiles": ASSAYS[2]["smiles"] + ".Cl", "assay active": "yes"},
+    ASSAYS[2] | {"smiles": "N#CC1CC1", "Set": ""},
+    ASSAYS[2] | {"smiles": MARKUP},
 ]
 
 
@@ -123,6 +147,11 @@ def write_table(path, rows, columns=None):
 
 def read_rows(path):
     return pq.read_table(path).to_pylist()
+
+
+def page_data(folder):
+    packed = re.search(r'id="data"[^>]*>([^<]*)', (folder / "report.html").read_text(encoding="utf-8"))[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
 
 
 def snapshot(folder):

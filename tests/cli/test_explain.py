@@ -3,6 +3,7 @@ import json
 
 import pytest
 from cli.driving import BAD, MIXED, read_rows, refusal, snapshot, succeed, write_table
+from rdkit import Chem
 
 from edgewise.chem import rows as chunks
 
@@ -17,7 +18,9 @@ def read_csv(path):
     with path.open(encoding="utf-8", newline="") as file:
         return [
             {
-                name: cell if name in TEXTS or cell.isalpha() else json.loads(cell or "null")
+                name: cell
+                if name in TEXTS or (cell.isalpha() and cell.islower())
+                else json.loads(cell.lower() or "null")
                 for name, cell in row.items()
             }
             for row in csv.DictReader(file)
@@ -51,7 +54,7 @@ def test_every_format_agrees_with_the_run(run, tmp_path, suffix, read):
 def test_a_result_does_not_depend_on_the_other_rows(binary, tmp_path, monkeypatch):
     # Chunks of one include chunks with no molecule and chunks with no bond.
     monkeypatch.setattr(chunks, "CHUNK", 1)
-    succeed("explain", binary.folder, binary.table, "--out", tmp_path / "out.parquet")
+    succeed("explain", binary.folder, binary.table, "--out", tmp_path / "out.parquet", "--workers", 1)
     rows = read_rows(tmp_path / "out.parquet")
     for row, saved in zip(rows, binary.rows, strict=True):
         assert (row["row"], row["id"], row["error"]) == (saved["row"], saved["id"], saved["error"])
@@ -66,6 +69,26 @@ def test_another_spelling_moves_the_scores_with_the_bonds(binary, tmp_path):
     assert (one["name"], other["name"]) == ("forwards", "backwards")
     assert one["prediction"] == pytest.approx(other["prediction"], abs=1e-5)
     assert one["scores"] == pytest.approx([other["scores"][bond] for bond in (3, 2, 1, 0)], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "smiles",
+    ["CCCCCCCCCCCCCCCCCCCCO", "O=[N+]([O-])c1ccc(CCCCCCCCc2ccc(F)cc2)cc1", "C[C@H](N)C(=O)[O-].[Na+]"],
+)
+def test_every_spelling_has_the_same_top_bonds_up_to_symmetry(binary, tmp_path, smiles):
+    def marked(row):
+        molecule = Chem.MolFromSmiles(row["smiles"])
+        turns = [(turn, turn) for turn in range(1, len(row["top_bonds"]) + 1)]
+        return Chem.CanonSmiles(
+            Chem.MolToSmiles(Chem.FragmentOnBonds(molecule, row["top_bonds"], dummyLabels=turns)), 0
+        )
+
+    spellings = Chem.MolToRandomSmilesVect(Chem.MolFromSmiles(smiles), 20, randomSeed=1)
+    table = write_table(tmp_path / "new.csv", [{"smiles": text} for text in spellings])
+    succeed("explain", binary.folder, table, "--out", tmp_path / "out.jsonl")
+    rows = read_jsonl(tmp_path / "out.jsonl")
+    assert len(set(spellings)) > 5 and len(set(map(marked, rows))) == 1
+    assert [row["prediction"] for row in rows] == pytest.approx([rows[0]["prediction"]] * 20, abs=1e-6)
 
 
 def test_columns_are_found_anew_or_named(binary, tmp_path):

@@ -18,6 +18,9 @@ ATOMS = ["C", "N", "O", "S", "P", "B", "F", "Cl", "Br", "I", "[Na+]", "[K+]"]
         (SERIES, "--label kind --task binary", "binary needs two"),
         (SERIES, "--label active --positive maybe", "no value 'maybe'"),
         (SERIES, "--label id --task multiclass", "every class has only one"),
+        (SERIES, "--label active --split kind", "'nitro' in data row 1 is not a part of a split"),
+        ([{**row, "kind": "train"} for row in SERIES], "--label active --split kind", "and 0 as test"),
+        (SERIES, "--label NR-*", "no column 'NR-*'"),
         (SERIES, "--label active --epochs 0", "--epochs"),
         (SERIES, "", "--label"),
         (SERIES[:9], "--label active", "at least 10 different molecules"),
@@ -61,7 +64,7 @@ def test_a_run_does_not_overwrite_its_own_table(copy):
     ("failure", "status"), [(OSError(28, "No space left on device"), 2), (KeyboardInterrupt(), 130)]
 )
 def test_a_run_that_fails_at_its_last_step_leaves_the_earlier_one(binary, copy, monkeypatch, failure, status):
-    def fail(results, path):
+    def fail(results, path, workers):
         path.write_text("half a page")
         raise failure
 
@@ -80,7 +83,7 @@ def test_a_run_replaces_an_earlier_one_and_keeps_other_files(regression, copy):
 
 
 READERS = {
-    "model.safetensors": ["explain", "evaluate"],
+    "model.safetensors": ["explain", "evaluate", "report"],
     "explainer.safetensors": ["explain", "evaluate"],
     "explanations.parquet": ["evaluate", "report"],
     "metrics.json": ["report"],

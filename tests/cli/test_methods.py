@@ -1,15 +1,12 @@
 """--method, and the evidence in the report."""
 
-import html
 import json
-import re
 
 import pytest
 import torch
-from cli.driving import MIXED, SERIES, refusal, succeed, train, write_table
+from cli.driving import MIXED, SERIES, page_data, refusal, succeed, train, write_table
 
 from edgewise.chem.molecules import parse, to_graph
-from edgewise.chem.pictures import draw_effects
 from edgewise.chem.results import Results
 
 
@@ -49,21 +46,14 @@ def test_a_pretrained_explainer_of_another_kind_is_replaced(tmp_path):
 
 def test_the_report_has_measured_evidence_for_every_molecule_shown(run):
     evidence, target = metrics_of(run)["evidence"]["rows"], Results(run.folder).models()[0].target
-    page = (run.folder / "report.html").read_text(encoding="utf-8")
-    text = " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
-    form = ".4g" if target.task == "regression" else ".2f"
     shown = [row for row in run.rows if row["split"] == "test" and row["scores"]]
-    assert len(shown) == text.count("Kept alone") > 0
+    assert shown and page_data(run.folder)["tasks"][0]["evidence"] == evidence
     for row in shown:
         own, graph = evidence[str(row["row"])], to_graph(parse(row["smiles"]))
         kept = torch.isin(torch.arange(graph.num_edges) // 2, torch.tensor(row["top_bonds"]))
         whole, *parts = target.predict([graph, graph.edge_subgraph(~kept), graph.edge_subgraph(kept)])
         expected = [float(part.flatten()[whole.argmax()]) for part in parts]
         assert [own["without_top"], own["only_top"]] == pytest.approx(expected, rel=1e-5, abs=1e-5)
-        deleted, alone = (
-            f"{own[f'{side}_top']:{form}} {own[f'{side}_random']:{form}}" for side in ("without", "only")
-        )
-        assert f"Deleted {deleted} Kept alone {alone}" in text
 
 
 def test_a_bonds_effect_is_in_the_labels_units(regression):
@@ -73,10 +63,3 @@ def test_a_bonds_effect_is_in_the_labels_units(regression):
     bonds = torch.arange(graph.num_edges) // 2
     without = target.predict([graph.edge_subgraph(bonds != bond) for bond in bonds.unique()])
     assert own["effects"] == pytest.approx((target.predict(graph) - without).tolist(), abs=3e-4)
-
-
-def test_effects_are_drawn_with_their_signs():
-    picture = draw_effects("CCO", [1.26, -1.26])
-    colours = dict(re.findall(r"class='bond-(\d)[^>]*fill:(#\w+)", picture))
-    assert colours == {"0": "#59BF7F", "1": "#B28CE0"}
-    assert "".join(re.findall(r"class='note'[^>]*>([^<]*)", picture)) == "+1.3-1.3"

@@ -79,6 +79,6 @@ def test_the_manual_has_every_flag_and_column(multiclass):
     manual = MANUAL.read_text(encoding="utf-8")
     parameters = [p for name, command in COMMANDS.items() if name != "bench" for p in command.params]
     flags = {flag for parameter in parameters for flag in parameter.opts if flag.startswith("--")}
-    assert flags == set(re.findall(r"--[a-z]+", manual)) - {"--help", "--version"}
+    assert flags == set(re.findall(r"--[a-z]+", manual)) - {"--help", "--version", "--nproc"}
     names = {*multiclass.rows[0], *snapshot(multiclass.folder)}
     assert {name for name in names if f"`{name}`" not in manual} == {"id"}  # the user's own column

@@ -5,10 +5,13 @@ import numpy as np
 import pytest
 import torch
 from cli.driving import BAD, MIXED, ODD, SERIES, read_rows, snapshot, succeed, train
-from rdkit import Chem
+from rdkit import Chem, DataStructs
+from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
 from edgewise.chem import demo
+from edgewise.chem.compounds import Compound
 from edgewise.chem.molecules import parse, to_graph
 from edgewise.chem.results import Results
 from edgewise.chem.tables import Table
@@ -83,8 +86,10 @@ def test_scores_follow_rdkits_bond_indices(run):
     _, explainer = Results(run.folder).models()
     assert set(ODD) <= {row["id"] for row in explained(run)}
     for row in explained(run):
-        (explanation,) = explainer.explain(to_graph(parse(row["smiles"])))
-        ends = map(tuple, explanation.edge_index.T.tolist())
+        molecule = parse(row["smiles"])
+        (explanation,) = explainer.explain(Compound.of(molecule).graph)
+        ranks = Chem.CanonicalRankAtoms(molecule, includeChirality=False, includeIsotopes=False)
+        ends = map(tuple, np.argsort(list(ranks))[explanation.edge_index.numpy()].T.tolist())
         scores = dict(zip(ends, explanation.scores.tolist(), strict=True))
         bonds = Chem.MolFromSmiles(row["smiles"]).GetBonds()
         expected = [scores[bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()] for bond in bonds]
@@ -171,6 +176,41 @@ def test_the_seed_decides_everything(multiclass, tmp_path):
     }
     other = train(tmp_path, MIXED, "--label", "kind", "--seed", 1)
     assert [row["split"] for row in other.rows] != [row["split"] for row in multiclass.rows]
+
+
+def test_the_forest_is_scored_on_the_same_split(binary):
+    def part(name):
+        rows = [row for row in binary.rows if row["split"] == name]
+        morgan = GetMorganGenerator(radius=2, fpSize=2048)
+        bits = [morgan.GetCountFingerprintAsNumPy(Chem.MolFromSmiles(row["smiles"])) for row in rows]
+        return bits, [row["label"] == "yes" for row in rows]
+
+    forest, (bits, labels) = RandomForestClassifier(300, random_state=0).fit(*part("train")), part("test")
+    expected = roc_auc_score(labels, forest.predict_proba(bits)[:, 1])
+    assert metrics_of(binary)["forest"]["value"] == pytest.approx(expected)
+    assert f"A random forest on fingerprints scores {expected:#.3g}" in binary.outcome.out
+
+
+def test_similarity_is_tanimotos_to_the_nearest_training_molecule(binary):
+    morgan, rows = GetMorganGenerator(radius=2, fpSize=2048), explained(binary)
+    bits = [morgan.GetFingerprint(Chem.MolFromSmiles(row["smiles"])) for row in rows]
+    training = [own for own, row in zip(bits, rows, strict=True) if row["split"] == "train"]
+    expected = [max(DataStructs.BulkTanimotoSimilarity(own, training)) for own in bits]
+    assert [row["training_similarity"] for row in rows] == pytest.approx(expected, abs=1e-4)
+    assert [row["far_from_training"] for row in rows] == [own < 0.3 for own in expected]
+    assert {row["far_from_training"] for row in rows} == {False, True}
+
+
+def test_the_planted_group_leads_the_fragments_with_its_measured_effect(binary):
+    (predictor, _), best = Results(binary.folder).models(), metrics_of(binary)["fragments"]["fragments"][0]
+    nitro = [row["smiles"] for row in explained(binary) if row["smiles"].startswith("[O-][N+](=O)")]
+    odds = torch.tensor(
+        [[by_hand(predictor, own, gone)[0] for gone in ((), (0, 1, 2))] for own in nitro]
+    ).logit()
+    assert (best["smiles"], best["count"]) == ("*[N+](=O)[O-]", 10)
+    assert best["effect"] == pytest.approx(float((odds[:, 0] - odds[:, 1]).mean()), abs=1e-2)
+    assert best["interval"][0] < best["effect"] < best["interval"][1]
+    assert all(binary.rows[row]["smiles"] in nitro for row in best["examples"])
 
 
 def test_the_smallest_table_with_one_active(tmp_path):

@@ -1,53 +1,96 @@
-"""Scoring a run's predictor and explainer, on its held-out rows or on another table."""
+"""Scoring a run's predictors and explainers, on its held-out rows or on another table."""
 
 import warnings
 from collections import Counter
-from dataclasses import asdict, replace
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 import numpy as np
-from torch_geometric.data import Data
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from edgewise.chem.columns import find_smiles
-from edgewise.chem.exhibits import measure_exhibits
+from edgewise.chem.compounds import Compound, read_compounds
+from edgewise.chem.exhibits import choose_exhibits, measure_exhibits
+from edgewise.chem.fingerprints import as_matrix, fingerprint
+from edgewise.chem.forest import forest_predictions
+from edgewise.chem.fragments import summarise_fragments
+from edgewise.chem.intake import without_refused
 from edgewise.chem.labels import read_like
-from edgewise.chem.molecules import parse_all
-from edgewise.chem.page import shown_rows
-from edgewise.chem.predictor import Predictor
+from edgewise.chem.molecules import parse
+from edgewise.chem.predictor import Facts, Predictor
 from edgewise.chem.results import Results
+from edgewise.chem.rows import rows_of
 from edgewise.chem.splits import PARTS, identity
 from edgewise.chem.tables import Table
 from edgewise.core.errors import EdgewiseWarning, InputError
+from edgewise.core.progress import tracked
 from edgewise.explainers.base import Explainer
 from edgewise.metrics.evaluation import evaluate
-from edgewise.metrics.predictions import score_classifier, score_regressor
+from edgewise.metrics.predictions import lead, score_classifier, score_regressor
+
+Metrics = dict[str, Any]
 
 
-def assess_run(results: Results, protocol: str = "held-out") -> dict[str, Any]:
-    """The predictor on the test rows; the explainer on those or, as in its paper, on the training rows."""
-    predictor, explainer = results.models()
-    table = results.rows(predictor.facts.rows_sha256)
-    rows = table.select(["smiles", "label", "split", "error"]).to_pydict()
-    classes = predictor.facts.classes
+def assess_run(results: Results, protocol: str = "held-out") -> Metrics:
+    """The predictors on the test rows; the explainers on those or, as in the paper, on the training rows."""
+    model = results.model()
+    pairs = list(zip(model.predictors, results.explainers(model), strict=True))
+    table = results.rows(model.predictors[0].facts.rows_sha256)
+    readers = cache(lambda text: Compound.of(parse(text))), cache(lambda text: fingerprint(parse(text)))
+    tasks = [
+        _assess_task(own, explainer, rows_of(table, own.facts), protocol, *readers)
+        for own, explainer in tracked(pairs, "Scoring")
+    ]
+    usable = table.filter(pc.field("error") == "").select(["row", "smiles"]).to_pylist()
+    for task, fragments in zip(tasks, summarise_fragments(model.predictors, usable), strict=True):
+        task["fragments"] = fragments
+    return _joined(tasks)
 
-    def part(name: str) -> tuple[list[Data], np.ndarray]:
-        chosen = [row for row, split in enumerate(rows["split"]) if split == name]
-        labels = [classes.index(rows["label"][row]) if classes else rows["label"][row] for row in chosen]
-        return list(parse_all([rows["smiles"][row] for row in chosen])[0].values()), np.array(labels)
 
-    test, sizes = part("test"), Counter(rows["split"])
+def _assess_task(
+    predictor: Predictor,
+    explainer: Explainer,
+    rows: pa.Table,
+    protocol: str,
+    compound: Callable,
+    bits: Callable,
+) -> Metrics:
+    facts, labelled = predictor.facts, rows.filter(pc.field("label").is_valid())
+    parts = {name: labelled.filter(pc.field("split") == name) for name in PARTS}
+    smiles = {name: own["smiles"].to_pylist() for name, own in parts.items()}
+    labels = {
+        name: np.array([facts.classes.index(y) if facts.classes else y for y in own["label"].to_pylist()])
+        for name, own in parts.items()
+    }
+    ours, forest = _predict(predictor, list(map(compound, smiles["test"]))), None
+    if smiles["test"]:
+        training, test = (as_matrix(list(map(bits, smiles[name]))) for name in ("train", "test"))
+        theirs = forest_predictions(training, labels["train"], test, len(facts.classes), facts.seed)
+        forest = _score(facts, labels["test"], theirs)
+        forest["our_lead"] = forest["interval"] and lead(labels["test"], ours, theirs)
+    explained = "train" if protocol == "egib-paper" else "test"
+    sizes = Counter({name: len(own) for name, own in parts.items()})
+    refused = len(rows.filter(pc.field("error") != ""))
     return {
-        "run": asdict(predictor.facts),
+        "run": asdict(facts),
         "rows": {
-            "total": len(rows["split"]),
-            "refused": sum(map(bool, rows["error"])),
-            **{name: sizes[name] for name in (*PARTS, "unlabelled")},
+            "total": len(rows),
+            "refused": refused,
+            **sizes,
+            "unlabelled": len(rows) - refused - sizes.total(),
         },
-        "predictor": _score_predictor(predictor, *test),
+        "one_class": [name for name in PARTS if facts.classes and len(set(labels[name])) < 2],
+        "predictor": _score(facts, labels["test"], ours),
+        "forest": forest,
         "explainer": _score_explainer(
-            explainer, *(part("train") if protocol == "egib-paper" else test), protocol, classes
+            explainer, list(map(compound, smiles[explained])), labels[explained], protocol, facts.classes
         ),
-        "evidence": measure_exhibits(predictor.target, shown_rows(table), predictor.facts.seed),
+        "evidence": measure_exhibits(
+            predictor.target, choose_exhibits(parts["test"].to_pylist()), facts.seed
+        ),
     }
 
 
@@ -57,63 +100,79 @@ def assess_table(
     smiles: str | None = None,
     label: str | None = None,
     protocol: str = "held-out",
-) -> dict[str, Any]:
-    """Both on the labelled rows of another table."""
-    predictor, explainer = results.models()
-    facts = predictor.facts
-    texts = table.columns[find_smiles(table, smiles)]
-    parsed, errors = parse_all(texts)
-    column = table.find(label or facts.label_column)
-    values = read_like(without_refused(table, column, errors), column, facts.task, facts.classes).values
-    labelled = [row for row in parsed if not np.isnan(values[row])]
-    graphs = [parsed[row] for row in labelled]
-    known = _trained_on(results, facts.rows_sha256)
-    if seen := sum(identity(texts[row]) in known for row in labelled):
+) -> Metrics:
+    """Both on the exactly labelled rows of another table, for each of the run's tasks that it has."""
+    model, smiles = results.model(), find_smiles(table, smiles)
+    pairs = list(zip(model.predictors, results.explainers(model), strict=True))
+    columns = _label_columns(table, [own.facts for own in model.predictors], label)
+    compounds, errors = read_compounds(table, smiles, columns.values())
+    usable, known = without_refused(table, list(columns.values()), errors), _trained_on(results)
+    seen = {row for row in compounds if identity(table.columns[smiles][row]) in known}
+    tasks: list[Metrics] = []
+    for place, column in columns.items():
+        (predictor, explainer), facts = pairs[place], model.predictors[place].facts
+        labels = read_like(usable, column, facts.task, facts.classes)
+        rows = sorted({row for row in compounds if not np.isnan(labels.values[row])} - set(labels.censored))
+        own, values = [compounds[row] for row in rows], labels.values[rows]
+        counts = {"test": len(rows), "unlabelled": len(compounds) - len(rows), "seen": len(seen & set(rows))}
+        tasks.append(
+            {
+                "run": asdict(facts),
+                "table": table.path.name,
+                "rows": {"total": len(table), "refused": len(errors), **counts},
+                "predictor": _score(facts, values, _predict(predictor, own)),
+                "explainer": _score_explainer(explainer, own, values, protocol, facts.classes),
+            }
+        )
+    if (counts := max((own["rows"] for own in tasks), key=lambda own: own["seen"]))["seen"]:
         message = (
-            f"The run's training used {seen:,} of these {len(labelled):,} molecules, "
+            f"The run's training used {counts['seen']:,} of these {counts['test']:,} molecules, "
             "so the scores flatter it. Remove them for a fair test."
         )
         warnings.warn(message, EdgewiseWarning, stacklevel=2)
-    return {
-        "run": asdict(facts),
-        "table": table.path.name,
-        "rows": {
-            "total": len(table),
-            "refused": len(errors),
-            "test": len(labelled),
-            "unlabelled": len(parsed) - len(labelled),
-            "seen": seen,
-        },
-        "predictor": _score_predictor(predictor, graphs, values[labelled]),
-        "explainer": _score_explainer(explainer, graphs, values[labelled], protocol, facts.classes),
-    }
+    return _joined(tasks)
 
 
-def without_refused(table: Table, column: str, errors: dict[int, str]) -> Table:
-    """Empty the labels of rows with no molecule, so that a row of totals or units cannot change the task."""
-    if len(errors) == len(table):
-        raise InputError(f"No SMILES in {table.path} can be used. The first says: {errors[0]}")
-    cells = ["" if row in errors else cell for row, cell in enumerate(table.columns[column])]
-    return replace(table, columns={**table.columns, column: cells})
+def _joined(tasks: list[Metrics]) -> Metrics:
+    return {"tasks": tasks} if tasks[0]["run"]["several"] else tasks[0]
 
 
-def _trained_on(results: Results, sha256: str) -> set[str]:
-    rows = results.rows(sha256).select(["smiles", "split"]).to_pylist()
-    return {identity(row["smiles"]) for row in rows if row["split"] in ("train", "validation")}
+def _label_columns(table: Table, tasks: list[Facts], label: str | None) -> dict[int, str]:
+    """By the task's place. Of several tasks, `label` picks one."""
+    if not tasks[0].several:
+        return {0: table.find(label or tasks[0].label_column)}
+    wanted = {name.casefold() for name in ([table.find(label)] if label else table.columns)}
+    places = [place for place, own in enumerate(tasks) if own.label_column.casefold() in wanted]
+    if not places:
+        names = ", ".join(repr(own.label_column) for own in tasks)
+        raise InputError(f"The run has several tasks, so name the labels' column as one of: {names}.")
+    return {place: table.find(tasks[place].label_column) for place in places}
 
 
-def _score_predictor(predictor: Predictor, graphs: list[Data], labels: np.ndarray) -> dict[str, Any]:
-    predictions = predictor.target.predict(graphs).double().numpy()
-    if predictor.facts.task == "regression":
-        return score_regressor(labels, predictions, predictor.facts.training_mean)
-    if predictor.facts.task == "binary":
-        predictions = np.stack([1 - predictions, predictions], axis=1)
-    return score_classifier(labels, predictions)
+def _trained_on(results: Results) -> set[str]:
+    rows = results.rows(results.model().predictors[0].facts.rows_sha256).select(["smiles", "split"])
+    return {identity(row["smiles"]) for row in rows.to_pylist() if row["split"] in ("train", "validation")}
+
+
+def _predict(predictor: Predictor, compounds: list[Compound]) -> np.ndarray:
+    predictions = predictor.target.predict([own.graph for own in compounds]).double().numpy()
+    return np.stack([1 - predictions, predictions], 1) if predictor.facts.task == "binary" else predictions
+
+
+def _score(facts: Facts, labels: np.ndarray, predictions: np.ndarray) -> Metrics:
+    if facts.classes:
+        return score_classifier(labels, predictions)
+    return score_regressor(labels, predictions, facts.training_mean)
 
 
 def _score_explainer(
-    explainer: Explainer, graphs: list[Data], labels: np.ndarray, protocol: str, classes: tuple[str, ...]
-) -> dict[str, Any] | None:
+    explainer: Explainer,
+    compounds: list[Compound],
+    labels: np.ndarray,
+    protocol: str,
+    classes: tuple[str, ...],
+) -> Metrics | None:
+    graphs = [own.graph for own in compounds]
     if not any(graph.num_edges for graph in graphs):
         return None
     true_classes = labels.tolist() if protocol == "egib-paper" else None

@@ -10,6 +10,7 @@ from edgewise.chem.tables import Table
 from edgewise.core.errors import InputError
 
 _SAMPLE_SIZE = 100
+_LIMITS = {"<", ">", "<=", ">=", "<<", ">>", "≤", "≥"}
 # Best first. Names are matched as lower-case words with single spaces.
 _SMILES_NAMES = ("smiles", r".*smiles.*", "smi|smile|mol|molecule|structure")
 _ID_NAME = re.compile(
@@ -47,6 +48,23 @@ def find_ids(table: Table, names: Sequence[str] = (), exclude: Collection[str] =
     return [
         column for column in table.columns if column not in exclude and _ID_NAME.fullmatch(_words(column))
     ]
+
+
+def find_labels(table: Table, names: Sequence[str], exclude: Collection[str]) -> list[str]:
+    """The columns asked for. A name with * that is no column's stands for all that match, but `exclude`."""
+    found: list[str] = []
+    for name in names:
+        pattern = re.compile(".*".join(map(re.escape, name.strip().split("*"))), re.IGNORECASE)
+        matches = [column for column in table.columns if column not in exclude and pattern.fullmatch(column)]
+        wild = "*" in name and name.strip().casefold() not in map(str.casefold, table.columns)
+        found += matches if wild and matches else [table.find(name)]
+    return list(dict.fromkeys(found))
+
+
+def find_relations(table: Table) -> list[str]:
+    """Columns of =, < and >, in which ChEMBL and others mark censored values."""
+    signs = {name: {cell.strip("'") for cell in set(cells)} for name, cells in table.columns.items()}
+    return [name for name, own in signs.items() if own & _LIMITS and own <= _LIMITS | {"", "=", "~"}]
 
 
 def _words(name: str) -> str:

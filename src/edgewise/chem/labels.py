@@ -27,37 +27,46 @@ _PAIRS = [
     )
 ]
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[<>≤≥=\s]*[-+]?[1-9]\d{0,2},\d{3}")
+_LIMIT = re.compile(r"([<>]=?|[≤≥])\s*")
 _QUANTITY = re.compile(r"[<>≤≥~=\s]*[-+]?\.?\d")
 
 _Key = float | str  # What a cell means: 1 and 1.0 are one key, as are Active and ACTIVE.
+
+
+class NothingToLearn(InputError):
+    """A column has fewer than two values."""
 
 
 @dataclass(frozen=True)
 class Labels:
     """One float per row: a measurement, or an index into `classes`; NaN where it is missing.
 
-    `classes` is (negative, positive) for a binary task and empty for regression.
+    `classes` is (negative, positive) for a binary task and empty for regression. In the `censored` rows,
+    such as >10, the value is the limit.
     """
 
     column: str
     task: str
     classes: tuple[str, ...]
     values: np.ndarray
+    censored: tuple[int, ...] = ()
 
 
 def read_labels(table: Table, name: str, task: str | None = None, positive: str | None = None) -> Labels:
     """Read the column `name`, inferring the task and the positive class unless they are given."""
     if task is not None and task not in TASKS:
         raise InputError(f"There is no task {task!r}. Set --task to one of: {', '.join(TASKS)}.")
-    column = _Column(table, name)
+    column = _Column(table, name, limits=task in (None, "regression") and positive is None)
+    task = "regression" if column.censored else task
     certain = {key for key in column.keys.values() if key not in _PERHAPS_MISSING}
     if task == "regression" or not any(isinstance(key, str) for key in certain) or _known_pair(certain):
         column.drop(_PERHAPS_MISSING)
     names = column.names()
     if len(names) == 1:
         column.refuse(
-            f"has the one value {_listed(names)}. There is nothing to learn: choose another --label."
+            f"has the one value {_listed(names)}. There is nothing to learn: choose another --label.",
+            NothingToLearn,
         )
     task = task or _infer_task(column, names)
     if positive is not None and task != "binary":
@@ -76,7 +85,7 @@ def read_labels(table: Table, name: str, task: str | None = None, positive: str 
 
 def read_like(table: Table, column: str, task: str, classes: tuple[str, ...]) -> Labels:
     """Read a new table's labels with the task and the classes of an earlier run."""
-    cells = _Column(table, column)
+    cells = _Column(table, column, limits=task == "regression")
     known = {_key(name): name for name in classes}
     cells.drop(_PERHAPS_MISSING - set(known))
     return cells.measurements() if task == "regression" else cells.classify(task, known)
@@ -85,11 +94,16 @@ def read_like(table: Table, column: str, task: str, classes: tuple[str, ...]) ->
 class _Column:
     """A column's cells, and the key of each distinct cell that is not missing, in order of appearance."""
 
-    def __init__(self, table: Table, name: str) -> None:
+    def __init__(self, table: Table, name: str, limits: bool) -> None:
         self.path, self.name = table.path, table.find(name)
         self.cells = table.columns[self.name]
         self.keys = {cell: _key(cell) for cell in dict.fromkeys(self.cells)}
         self.drop(_MISSING)
+        self.censored: dict[str, _Key] = {}
+        if limits and any(isinstance(key, float) for key in self.keys.values()):  # or else they are classes
+            bare = {cell: _key(cell[sign.end() :]) for cell in self.keys if (sign := _LIMIT.match(cell))}
+            self.censored = {cell: key for cell, key in bare.items() if isinstance(key, float)}
+            self.keys |= self.censored
         numbers = [cell for cell, key in self.keys.items() if isinstance(key, float)]
         for cell in numbers:
             if self.keys[cell] in (math.inf, -math.inf):
@@ -109,7 +123,8 @@ class _Column:
         self.keys = {cell: key for cell, key in self.keys.items() if key not in missing}
         if not self.keys:
             self.refuse(
-                "has no labels: every cell is empty or missing. Fill it in, or choose another --label."
+                "has no labels: every cell is empty or missing. Fill it in, or choose another --label.",
+                NothingToLearn,
             )
 
     def names(self) -> dict[_Key, str]:
@@ -123,7 +138,8 @@ class _Column:
     def measurements(self) -> Labels:
         self.refuse_text()
         values = [self.keys.get(cell, math.nan) for cell in self.cells]
-        return Labels(self.name, "regression", (), np.array(values, dtype=np.float64))
+        censored = tuple(row for row, cell in enumerate(self.cells) if cell in self.censored)
+        return Labels(self.name, "regression", (), np.array(values, dtype=np.float64), censored)
 
     def classify(self, task: str, classes: dict[_Key, str]) -> Labels:
         index = {key: i for i, key in enumerate(classes)}
@@ -150,8 +166,8 @@ class _Column:
         row = self.cells.index(cell) + 1
         raise InputError(f"In column {self.name!r} of {self.path}, {cell!r} in data row {row} {problem}")
 
-    def refuse(self, problem: str) -> NoReturn:
-        raise InputError(f"Column {self.name!r} of {self.path} {problem}")
+    def refuse(self, problem: str, kind: type[InputError] = InputError) -> NoReturn:
+        raise kind(f"Column {self.name!r} of {self.path} {problem}")
 
 
 def _key(cell: str) -> _Key:

@@ -41,18 +41,18 @@ def fit_on_encoder(method: str, target: Target, graphs: list[Data], seed: int) -
 
 
 def make_ready(
-    method: str, target: Target, graphs: list[Data], seed: int, pretrained: LearnedExplainer | None
-) -> Explainer:
-    """Fit on the encoder, unless that has been done, and then fine-tune on the predictor."""
+    method: str, targets: list[Target], graphs: list[Data], seed: int, pretrained: LearnedExplainer | None
+) -> list[Explainer]:
+    """Fit on the targets' one encoder, unless that has been done, and then fine-tune on each."""
     learner = LEARNERS[method]
     if learner is None:
-        return Occlusion(target)
+        return list(map(Occlusion, targets))
     if pretrained is None or not isinstance(pretrained, learner):
         if pretrained is not None:
             log.info(f"The pre-trained explainer is {pretrained.name}, so {learner.__name__} is fitted anew.")
-        pretrained = fit_on_encoder(method, target, graphs, seed)
-    tuned = pretrained.finetune(target, graphs)
-    return Search(tuned) if method == "search" else tuned
+        pretrained = fit_on_encoder(method, targets[0], graphs, seed)
+    tuned = (pretrained.finetune(target, graphs) for target in targets)
+    return [Search(own) if method == "search" else own for own in tuned]
 
 
 def _bare(name: str) -> str:

@@ -1,5 +1,10 @@
 """The report of a run: what goes on the page."""
 
+import base64
+import gzip
+import hashlib
+import json
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -7,70 +12,94 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgewise.chem.pictures import draw_effects, draw_molecule
-from edgewise.chem.results import ROWS, Results
-from edgewise.chem.rows import TOP_RATIO
+from edgewise.chem.depiction import depict, depict_fragment
+from edgewise.chem.fingerprints import FAR
+from edgewise.chem.fragments import find_fragments
+from edgewise.chem.gallery import MOST_BONDS, measure_cards
+from edgewise.chem.molecules import parse
+from edgewise.chem.results import ROWS, Results, tasks_of
+from edgewise.chem.rows import IS_FAR
 from edgewise.chem.verdicts import judge
+from edgewise.core.errors import StorageError
+from edgewise.core.tasks import Task
 from edgewise.report.curves import fidelity_curves
 from edgewise.report.html import render, svg_of
 
-MOST_MOLECULES = 60
+MOST_MOLECULES, MOST_CARDS = 50_000, 200_000  # a molecule has a card for each task
 MOST_REFUSED = 100
+_SCRIPTS = ("drawing.js", "report.js")
 
 
-def write_report(results: Results, path: Path) -> None:
-    metrics = results.metrics()
-    facts, explainer = metrics["run"], metrics["explainer"]
+def write_report(results: Results, path: Path, workers: int | None = None) -> None:
+    tasks = tasks_of(results.metrics())
+    facts = tasks[0]["run"]
     rows = results.rows(facts["rows_sha256"])
-    ids = rows.column_names[2 : rows.column_names.index("error")]
-    evidence = metrics.get("evidence")  # a run saved by an earlier release has none
+    if results.model().predictors[0].facts.rows_sha256 != facts["rows_sha256"]:
+        raise StorageError(f"The model in {results.folder} is from another run. Restore it, or run again.")
+    ids, usable = (
+        rows.column_names[2 : rows.column_names.index("error")],
+        rows.filter(pc.field("error") == ""),
+    )
+    cards = measure_cards(
+        results, _shown(usable, min(MOST_MOLECULES, MOST_CARDS // len(tasks))), ids, workers
+    )
+    data = {"molecules": cards, "tasks": [_for_the_script(task, rows) for task in tasks]}
+    script = "\n".join(files(__package__).joinpath("templates", name).read_text("utf-8") for name in _SCRIPTS)
     render(
         "edgewise.chem",
         "report.html",
         path,
         facts=facts,
-        counts=metrics["rows"],
-        verdicts=judge(metrics),
-        explainer=explainer,
-        curves=explainer and svg_of(fidelity_curves(explainer, "bonds")),
-        top_ratio=TOP_RATIO,
-        evidence=evidence,
-        cards=[_card(row, ids, facts["classes"], evidence) for row in shown_rows(rows)],
+        total=len(rows),
+        tasks=[_for_the_template(task) for task in tasks],
+        shown=len(cards),
+        usable=len(usable),
+        far=pc.sum(usable[IS_FAR]).as_py() if IS_FAR in rows.column_names else None,
+        far_below=FAR,
+        most_bonds=MOST_BONDS,
         refused=rows.filter(pc.field("error") != "").slice(0, MOST_REFUSED).to_pylist(),
         ids=ids,
         rows_file=ROWS,
+        # In this form the user's text never meets the HTML parser, and a large table takes little room.
+        data=base64.b64encode(
+            gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 6, mtime=0)
+        ).decode(),
+        script=script,
+        script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def shown_rows(rows: pa.Table) -> list[dict[str, Any]]:
-    """Held-out molecules at even steps from the highest prediction to the lowest, so none is hand-picked."""
-    test = rows.filter(pc.field("split") == "test").sort_by([("prediction", "descending")])
-    return test.take(
-        np.linspace(0, len(test) - 1, min(len(test), MOST_MOLECULES)).round().astype(int)
-    ).to_pylist()
+def _shown(rows: pa.Table, most: int) -> pa.Table:
+    """Of too many, the held-out rows and a sample of the rest."""
+    held_out = np.array(rows["split"].to_pylist()) == "test"
+    order = np.lexsort([np.random.default_rng(0).random(len(rows)), ~held_out])
+    return rows.take(np.sort(order[:most]))
 
 
-def _card(row: dict[str, Any], ids: list[str], classes: list[str], evidence: dict | None) -> dict[str, Any]:
-    def number(value: float) -> str:
-        return f"{value:.2f}" if classes else f"{value:.4g}"
+def _for_the_template(task: dict[str, Any]) -> dict[str, Any]:
+    """A run that an earlier release saved lacks some of these."""
+    lacking = dict.fromkeys(("forest", "evidence", "fragments", "one_class"))
+    curves = task["explainer"] and svg_of(fidelity_curves(task["explainer"], "bonds"))
+    return (
+        lacking | task | {"verdicts": judge(task), "curves": curves, "unit": Task(task["run"]["task"]).unit}
+    )
 
-    def prediction(suffix: str) -> str:
-        value = row[f"prediction{suffix}"]
-        if isinstance(value, str):
-            return (
-                f"{row['prediction']}: {row[f'probabilities{suffix}'][classes.index(row['prediction'])]:.2f}"
-            )
-        return number(value)
 
-    measured = dict(evidence["rows"][str(row["row"])]) if evidence else {}
-    effects = measured.pop("effects", None)
+def _for_the_script(task: dict[str, Any], rows: pa.Table) -> dict[str, Any]:
+    def example(row: int, fragment: str) -> dict[str, Any]:
+        molecule = parse(rows["smiles"][row].as_py())
+        return {"row": row, "drawing": depict(molecule), "bonds": find_fragments(molecule)[fragment]}
+
     return {
-        "evidence": {name: number(value) for name, value in measured.items()},
-        "effects": effects and draw_effects(row["smiles"], effects),
-        "title": " · ".join(row[name] for name in ids if row[name]) or f"Row {row['row']}",
-        "smiles": row["smiles"],
-        "picture": draw_molecule(row["smiles"], row["scores"], row["top_bonds"]),
-        "label": row["label"] if classes else f"{row['label']:.4g}",
-        "prediction": prediction(""),
-        "without_top": prediction("_without_top"),
+        "kind": task["run"]["task"],
+        "classes": task["run"]["classes"],
+        "evidence": task.get("evidence", {}).get("rows", {}),
+        "fragments": [
+            {
+                "drawing": depict_fragment(own["smiles"]),
+                "effect": own["effect"],
+                "examples": [example(row, own["smiles"]) for row in own["examples"]],
+            }
+            for own in task.get("fragments", {}).get("fragments", [])
+        ],
     }

@@ -1,15 +1,19 @@
 """Pre-training an encoder and its explainer on molecules without labels."""
 
+import hashlib
 import logging
+from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import torch
-from rdkit import Chem, rdBase
+from rdkit import rdBase
 from rdkit.Chem import Descriptors
 
 from edgewise.chem.columns import find_smiles
+from edgewise.chem.compounds import read_compounds
 from edgewise.chem.methods import find_method, fit_on_encoder
-from edgewise.chem.molecules import parse, parse_all
+from edgewise.chem.molecules import parse
 from edgewise.chem.predictor import WIDTH, device, encoder_shape, new_encoder
 from edgewise.chem.splits import FEWEST_MOLECULES
 from edgewise.chem.tables import Table
@@ -21,6 +25,7 @@ from edgewise.core.progress import tracked
 from edgewise.core.target import Target
 from edgewise.explainers.learned import LearnedExplainer
 from edgewise.explainers.registry import load
+from edgewise.learning import parallel
 from edgewise.learning.loop import Schedule
 from edgewise.models.gin import CategoricalGINE
 from edgewise.models.heads import Head
@@ -50,16 +55,15 @@ def pretrain(
 ) -> int:
     """Teach an encoder RDKit's descriptors, then fit an explainer on it. Counts the molecules."""
     method = find_method(method, learned=True)
-    with atomic_folder(folder) as scratch:
+    with parallel.together(), ExitStack() as stack:
+        scratch = stack.enter_context(atomic_folder(folder)) if parallel.rank() == 0 else None
         column = find_smiles(table, smiles)
-        parsed, errors = parse_all(table.columns[column])
+        parsed, errors = read_compounds(table, column)
         log.info(f"SMILES column: {column}. {len(parsed):,} molecules; {len(errors):,} rows refused.")
         if len(parsed) < FEWEST_MOLECULES:
             raise InputError(f"Pre-training needs at least {FEWEST_MOLECULES} valid molecules. Add more.")
-        graphs = list(parsed.values())
-        values = torch.stack(
-            [_describe(parse(table.columns[column][row])) for row in tracked(parsed, "Describing")]
-        )
+        graphs = [own.graph for own in parsed.values()]
+        values = _describe_all([table.columns[column][row] for row in parsed])
         with seeded(seed):
             encoder, head = new_encoder(), Head(WIDTH, values.size(1), dropout=0).to(device())
             order = torch.randperm(len(graphs))
@@ -74,8 +78,10 @@ def pretrain(
             Schedule(epochs or EPOCHS, batch_size=64, learning_rate=2e-3, seed=seed),
             description="Pre-training the encoder",
         )
-        storage.write(scratch / ENCODER, "encoder", encoder_shape(encoder), encoder.state_dict())
-        fit_on_encoder(method, Target(encoder, readout="mean"), graphs, seed).save(scratch / EXPLAINER)
+        explainer = fit_on_encoder(method, Target(encoder, readout="mean"), graphs, seed)
+        if scratch is not None:
+            storage.write(scratch / ENCODER, "encoder", encoder_shape(encoder), encoder.state_dict())
+            explainer.save(scratch / EXPLAINER)
     return len(graphs)
 
 
@@ -90,7 +96,15 @@ def load_pretrained(folder: Path) -> tuple[CategoricalGINE, LearnedExplainer]:
     return encoder.eval(), explainer
 
 
-def _describe(molecule: Chem.Mol) -> torch.Tensor:
+def _describe_all(smiles: list[str]) -> torch.Tensor:
+    """Under torchrun, each process computes a share."""
+    if len(set(parallel.gather(hashlib.sha256(" ".join(smiles).encode()).digest()))) > 1:
+        raise InputError("The processes were given different molecules. Give each the same table.")
+    own = np.array_split(np.arange(len(smiles)), parallel.size())[parallel.rank()]
     with rdBase.BlockLogs():
-        values = torch.tensor([float(compute(molecule)) for compute in _DESCRIPTORS])
-    return values.nan_to_num(0, 0, 0).asinh()  # tames the long tails of counts and weights
+        molecules = (parse(smiles[row]) for row in tracked(own, "Describing"))
+        rows = [
+            np.array([compute(molecule) for compute in _DESCRIPTORS], np.float32) for molecule in molecules
+        ]
+    values = torch.from_numpy(np.concatenate(parallel.gather(np.reshape(rows, (-1, len(_DESCRIPTORS))))))
+    return values.float().nan_to_num(0, 0, 0).asinh()  # tames the long tails of counts and weights

@@ -9,10 +9,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from edgewise.chem.predictor import Predictor
+from edgewise.chem.predictor import Model, Predictor
 from edgewise.core.errors import StorageError
 from edgewise.core.files import atomic_file
-from edgewise.core.storage import FORMAT_VERSION
+from edgewise.core.storage import RUN_FORMAT
 from edgewise.explainers.base import Explainer
 from edgewise.explainers.registry import load
 
@@ -25,9 +25,16 @@ FILES = (MODEL, EXPLAINER, ROWS, METRICS, REPORT)
 class Results:
     folder: Path
 
-    def models(self) -> tuple[Predictor, Explainer]:
-        predictor = Predictor.load(self._existing(MODEL))
-        return predictor, load(self._existing(EXPLAINER), predictor.target)
+    def model(self) -> Model:
+        return Model.load(self._existing(MODEL))
+
+    def explainers(self, model: Model) -> list[Explainer]:
+        files = map(self._existing, explainer_files(len(model.predictors)))
+        return [load(file, own.target) for file, own in zip(files, model.predictors, strict=True)]
+
+    def models(self, task: int = 0) -> tuple[Predictor, Explainer]:
+        model = self.model()
+        return model.predictors[task], self.explainers(model)[task]
 
     def rows(self, sha256: str) -> pa.Table:
         """The run's rows, given the checksum that its model and its metrics both record."""
@@ -48,11 +55,13 @@ class Results:
             version = metrics["format"]
         except (ValueError, KeyError, TypeError) as error:
             raise damaged from error
-        if version != FORMAT_VERSION:
+        if version not in range(1, RUN_FORMAT + 1):
             raise StorageError(f"{path} has format {version}, which this edgewise lacks. {cure}")
         if metrics.pop("sha256", None) != _json_sha256(metrics):
             raise damaged
-        if "table" in metrics or (metrics["explainer"] or {}).get("protocol") == "egib-paper":
+        if any(
+            "table" in own or "egib-paper" in (own["explainer"] or {}).values() for own in tasks_of(metrics)
+        ):
             raise StorageError(f"{path} scores other molecules than the run's held-out ones. {cure}")
         return metrics
 
@@ -64,8 +73,17 @@ class Results:
         return self.folder / name
 
 
+def explainer_files(tasks: int) -> list[str]:
+    return [EXPLAINER, *(EXPLAINER.replace(".", f"-{number}.") for number in range(2, tasks + 1))]
+
+
+def tasks_of(metrics: dict[str, Any]) -> list[dict[str, Any]]:
+    """The metrics of a run with one label column are that task's."""
+    return metrics.get("tasks", [metrics])
+
+
 def write_metrics(path: Path, metrics: dict[str, Any]) -> None:
-    content = {"format": FORMAT_VERSION, **metrics}
+    content = {"format": RUN_FORMAT, **metrics}
     text = json.dumps({**content, "sha256": _json_sha256(content)}, indent=2)
     with atomic_file(path) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")

@@ -1,117 +1,127 @@
-"""The output: one row for each input row, with its prediction, its bond scores and their check."""
+"""The output: one row for each input row, with its predictions, its bond scores and their check."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
 
-from edgewise.chem.molecules import parse_all
+from edgewise.chem.compounds import Compound, read_compounds
+from edgewise.chem.fingerprints import FAR, Neighbours
 from edgewise.chem.predictor import Facts, Predictor
+from edgewise.chem.results import Results
 from edgewise.chem.tables import Table
-from edgewise.core.progress import progress
-from edgewise.explainers.base import Explainer
+from edgewise.explainers.base import Explainer, check_scores
 from edgewise.metrics.fidelity import select
 
 TOP_RATIO = 0.1
-CHUNK = 1_000
+CHUNK = 1_000  # rows times tasks
+SIMILARITY, IS_FAR = "training_similarity", "far_from_training"
 
-Columns = dict[str, list]
+Row = dict[str, Any]
 
 
-def result_fields(facts: Facts) -> list[pa.Field]:
+def chunk_size(tasks: int) -> int:
+    return max(CHUNK // tasks, min(CHUNK, 100))
+
+
+def result_types(facts: Facts) -> dict[str, pa.DataType]:
     multiclass = facts.task == "multiclass"
-    value = pa.string() if multiclass else pa.float64()
-    numbers = pa.list_(pa.float64())
-    types = {
-        "error": pa.string(),
+    value, numbers = pa.string() if multiclass else pa.float64(), pa.list_(pa.float64())
+    return {
         "prediction": value,
         "scores": numbers,
         "top_bonds": pa.list_(pa.int64()),
         "prediction_without_top": value,
+        **({"probabilities": numbers, "probabilities_without_top": numbers} if multiclass else {}),
     }
-    if multiclass:
-        types |= {"probabilities": numbers, "probabilities_without_top": numbers}
-    return [pa.field(name, kind) for name, kind in types.items()]
+
+
+def rows_of(rows: pa.Table, facts: Facts) -> pa.Table:
+    """A run's rows as they would be if this task were the only one."""
+    own = [*result_types(facts), "label"]
+    return rows.select(["row", "smiles", "error", "split", *map(facts.column, own)]).rename_columns(
+        ["row", "smiles", "error", "split", *own]
+    )
+
+
+def ranking(row: Row) -> np.ndarray:
+    """A row's bonds from best to worst. Among ties, its top bonds come first."""
+    order = np.argsort(np.negative(row["scores"]), kind="stable")
+    return np.array([*row["top_bonds"], *order[~np.isin(order, row["top_bonds"])]], dtype=np.int64)
 
 
 class Rows:
-    """The results for a table, made a chunk at a time. `extra` columns are appended as they are."""
+    """Makes the results for parts of a table. `others` are further columns that can refuse a row."""
 
-    def __init__(
-        self,
-        predictor: Predictor,
-        explainer: Explainer,
-        table: Table,
-        smiles_column: str,
-        id_columns: Sequence[str],
-        extra: dict[str, pa.Array] | None = None,
-    ) -> None:
-        self.predictor = predictor
-        self.explainer = explainer
-        self.smiles = table.columns[smiles_column]
-        self.extra = extra or {}
-        self.refused = 0
-        results = result_fields(predictor.facts)
-        taken = {"row", "smiles", "label", "split", *(field.name for field in results)}
-        self.ids: Columns = {}
-        for column in id_columns:
+    def __init__(self, folder: Path, smiles: str, ids: Sequence[str], others: Sequence[str] = ()) -> None:
+        self.model, self.smiles, self.read = Results(folder).model(), smiles, [smiles, *ids, *others]
+        self.explainers = Results(folder).explainers(self.model)
+        self.neighbours = None if self.model.known is None else Neighbours(self.model.known)
+        every = [own.facts for own in self.model.predictors]
+        results = {
+            "error": pa.string(),
+            **{facts.column(name): kind for facts in every for name, kind in result_types(facts).items()},
+            **({SIMILARITY: pa.float64(), IS_FAR: pa.bool_()} if self.neighbours else {}),
+        }
+        labels = [facts.column("label") for facts in every]
+        taken = {name.casefold() for name in ("row", "smiles", "split", *labels, *results)}
+        self.copied = {"smiles": smiles}
+        for column in ids:
             name = column
             while name.casefold() in taken:
                 name = f"input_{name}"
             taken.add(name.casefold())
-            self.ids[name] = table.columns[column]
-        self.schema = pa.schema(
-            [
-                ("row", pa.int64()),
-                *((name, pa.string()) for name in ("smiles", *self.ids)),
-                *results,
-                *((name, values.type) for name, values in self.extra.items()),
-            ]
+            self.copied[name] = column
+        self.schema = pa.schema({"row": pa.int64(), **dict.fromkeys(self.copied, pa.string()), **results})
+
+    def __call__(self, table: Table) -> pa.Table:
+        compounds, errors = read_compounds(table, self.smiles, self.read)
+        rows = [
+            {"row": table.first + row, "error": errors.get(row, "")}
+            | {name: table.columns[column][row] for name, column in self.copied.items()}
+            for row in range(len(table))
+        ]
+        for predictor, explainer in zip(self.model.predictors, self.explainers, strict=True):
+            found = _explain(predictor, explainer, list(compounds.values()))
+            for row, own in zip(compounds, found, strict=True):
+                rows[row] |= {predictor.facts.column(name): value for name, value in own.items()}
+        if self.neighbours:
+            for row, compound in compounds.items():
+                similarity = self.neighbours.similarity(compound.fingerprint)
+                rows[row] |= {SIMILARITY: similarity, IS_FAR: similarity < FAR}
+        return pa.Table.from_pylist(rows, self.schema)
+
+
+def _explain(predictor: Predictor, explainer: Explainer, compounds: list[Compound]) -> Iterator[Row]:
+    target = predictor.target
+    for batch in target.source([own.graph for own in compounds]).batches("Explaining"):
+        with torch.no_grad():
+            scores = explainer.score(batch) if len(batch.covered) else torch.empty(0, device=target.device)
+        check_scores(batch, scores)
+        top = select(batch, scores, TOP_RATIO)
+        intact, reduced = (
+            target.meaning.prediction(own) for own in (target.run(batch), target.delete(batch, top))
         )
+        cuts = (batch.edge_counts // 2).cumsum(0).tolist()[:-1]
+        for index, own, marked, before, after in zip(
+            batch.indices.tolist(),
+            *(np.split(values[::2].cpu().numpy(), cuts) for values in (scores, top)),
+            *(_predictions(predictor.facts, *own) for own in ((intact, ""), (reduced, "_without_top"))),
+            strict=True,
+        ):
+            bonds = compounds[index].bonds
+            best = bonds[marked][np.argsort(-own[marked], kind="stable")]
+            yield {"scores": own[bonds.argsort()].tolist(), "top_bonds": best.tolist(), **before, **after}
 
-    def __iter__(self) -> Iterator[Columns]:
-        with progress("Explaining", len(self.smiles)) as bar:
-            for first in range(0, len(self.smiles), CHUNK):
-                yield (chunk := self._chunk(slice(first, first + CHUNK)))
-                bar.update(len(chunk["row"]))
 
-    def _chunk(self, span: slice) -> Columns:
-        graphs, errors = parse_all(self.smiles[span])
-        self.refused += len(errors)
-        results = dict(zip(graphs, self._results(list(graphs.values())), strict=True))
-        results |= {position: {"error": reason} for position, reason in errors.items()}
-        return {
-            "row": list(range(len(self.smiles))[span]),
-            "smiles": self.smiles[span],
-            **{name: values[span] for name, values in self.ids.items()},
-            **{
-                field.name: [results[position].get(field.name) for position in range(len(results))]
-                for field in result_fields(self.predictor.facts)
-            },
-            **{name: values[span].to_pylist() for name, values in self.extra.items()},
-        }
-
-    def _results(self, graphs: list[Data]) -> Iterator[dict[str, Any]]:
-        target, explanations = self.predictor.target, self.explainer.explain(graphs)
-        for batch in target.source(graphs).batches("Checking"):
-            own = [explanations[index] for index in batch.indices.tolist()]
-            top = select(batch, torch.cat([e.scores for e in own]).to(target.device), TOP_RATIO)
-            intact = target.meaning.prediction(target.run(batch)).cpu()
-            reduced = target.meaning.prediction(target.delete(batch, top)).cpu()
-            for explanation, before, after in zip(own, intact, reduced, strict=True):
-                yield {
-                    "error": "",
-                    "scores": explanation.scores[::2].tolist(),
-                    "top_bonds": (explanation.top(TOP_RATIO)[::2] // 2).tolist(),
-                    **self._predictions(before, ""),
-                    **self._predictions(after, "_without_top"),
-                }
-
-    def _predictions(self, values: Tensor, suffix: str) -> dict[str, Any]:
-        if self.predictor.facts.task != "multiclass":
-            return {f"prediction{suffix}": values.item()}
-        name = self.predictor.facts.classes[int(values.argmax())]
-        return {f"prediction{suffix}": name, f"probabilities{suffix}": values.tolist()}
+def _predictions(facts: Facts, predictions: Tensor, suffix: str) -> list[Row]:
+    if facts.task != "multiclass":
+        return [{f"prediction{suffix}": value} for value in predictions.tolist()]
+    return [
+        {f"prediction{suffix}": facts.classes[own.index(max(own))], f"probabilities{suffix}": own}
+        for own in predictions.tolist()
+    ]

@@ -20,16 +20,29 @@ def judge(metrics: dict[str, Any]) -> tuple[Verdict, Verdict]:
     if explainer and explainer["protocol"] == "egib-paper":
         source = scored if "table" in metrics else "training {}"
         explained = f"{source} in class {metrics['run']['classes'][1]!r}"
-    return _judge_predictor(metrics["predictor"], scored), _judge_explainer(explainer, explained)
+    predictor = _judge_predictor(metrics["predictor"], scored, _beside_the_forest(metrics.get("forest")))
+    return predictor, _judge_explainer(explainer, explained)
 
 
 def summarise(metrics: dict[str, Any]) -> str:
-    return "\n".join(f"{verdict.headline} {verdict.detail}" for verdict in judge(metrics))
+    named = {f"{own['run']['label_column']}: ": own for own in metrics.get("tasks", [])} or {"": metrics}
+    return "\n".join(f"{name}{v.headline} {v.detail}" for name, own in named.items() for v in judge(own))
 
 
-def _judge_predictor(score: dict[str, Any], which: str) -> Verdict:
+def _beside_the_forest(forest: dict[str, Any] | None) -> str:
+    if not forest or forest["value"] is None:
+        return ""
+    low, high = forest["our_lead"] or (0, 0)
+    outcome = "clearly worse" if low > 0 else "clearly better" if high < 0 else "too close to tell apart"
+    remark = f", which is {outcome}" if forest["our_lead"] else ""
+    return f" A random forest on fingerprints scores {_figure(forest['value'])}{remark}."
+
+
+def _judge_predictor(score: dict[str, Any], which: str, baseline: str) -> Verdict:
     molecules = _molecules(score["count"], which)
-    if score["value"] is None:
+    if not score["count"]:
+        detail = f"There is no {score['metric']}, since no molecule in the test has a label."
+    elif score["value"] is None:
         detail = f"There is no {score['metric']}, with only one class in the {molecules}."
     else:
         guess = "guessing" if score["metric"] == "ROC-AUC" else "always answering the training mean"
@@ -37,6 +50,7 @@ def _judge_predictor(score: dict[str, Any], which: str) -> Verdict:
         if score["interval"] is not None:
             value += " (95% interval {} to {})".format(*map(_figure, score["interval"]))
         detail = f"{score['metric']} {value} on {molecules}; {guess} scores {_figure(score['chance'])}."
+        detail += baseline
     if score["beats_chance"]:
         return Verdict(True, "The predictor is better than chance.", detail)
     detail += " Do not rely on its predictions or on their explanations."

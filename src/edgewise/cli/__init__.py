@@ -12,6 +12,7 @@ from edgewise.cli.bench import bench
 from edgewise.cli.demo import demo
 from edgewise.cli.evaluate import evaluate
 from edgewise.cli.explain import explain
+from edgewise.cli.options import is_first_process
 from edgewise.cli.pretrain import pretrain
 from edgewise.cli.report import report
 from edgewise.cli.run import run
@@ -35,7 +36,7 @@ def _root(
 def main() -> None:
     log = logging.getLogger("edgewise")
     log.handlers = [logging.StreamHandler(sys.stderr)]
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     warnings.showwarning = lambda message, *_, **__: log.warning(f"Warning: {message}")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwinds, so scratch files are removed
     try:

@@ -10,6 +10,7 @@ def demo(out: OutFolder = Path("demo"), epochs: Epochs = None, seed: Seed = 0, m
     started = time.monotonic()
     from edgewise.chem import workflow
     from edgewise.chem.demo import LABEL, demo_table
+    from edgewise.chem.intake import Request
 
     options = workflow.Options(epochs=epochs, seed=seed, method=method)
-    announce(workflow.run(demo_table(), LABEL, out, options), out, started)
+    announce(workflow.run(demo_table(), Request([LABEL]), out, options), out, started)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from edgewise.cli.options import Epochs, OutFolder, Seed, Smiles, TablePath
+from edgewise.cli.options import Epochs, OutFolder, Seed, Smiles, TablePath, is_first_process
 
 
 def pretrain(
@@ -20,4 +20,5 @@ def pretrain(
     from edgewise.chem.tables import read_table
 
     count = pretraining.pretrain(read_table(table), out, smiles, epochs, seed, method)
-    echo(f"Pre-trained on {count:,} molecules. Use it with: edgewise run ... --pretrained {out}")
+    if is_first_process():
+        echo(f"Pre-trained on {count:,} molecules. Use it with: edgewise run ... --pretrained {out}")

@@ -4,12 +4,15 @@ from typing import Annotated
 
 from typer import Option, echo
 
-from edgewise.cli.options import Epochs, Ids, Method, OutFolder, Seed, Smiles, TablePath
+from edgewise.cli.options import Epochs, Ids, Method, OutFolder, Seed, Smiles, TablePath, Workers
 
 
 def run(
     table: TablePath,
-    label: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
+    label: Annotated[
+        list[str],
+        Option(metavar="COLUMN", help="A column to predict. It may repeat, and hold * for any text."),
+    ],
     out: OutFolder,
     smiles: Smiles = None,
     task: Annotated[
@@ -23,15 +26,21 @@ def run(
     epochs: Epochs = None,
     seed: Seed = 0,
     method: Method = None,
+    split: Annotated[
+        str | None, Option(metavar="COLUMN", help="Your own split: train, validation or test in each row.")
+    ] = None,
+    workers: Workers = None,
 ) -> None:
     """Train a predictor on a table, explain every row, and write a report."""
     from edgewise.chem.tables import read_table
 
     started, molecules = time.monotonic(), read_table(table)
     from edgewise.chem import workflow
+    from edgewise.chem.intake import Request
 
-    options = workflow.Options(smiles, task, positive, ids or (), pretrained, epochs, seed, method)
-    announce(workflow.run(molecules, label, out, options), out, started)
+    request = Request(label, smiles, task, positive, ids or (), split)
+    options = workflow.Options(pretrained, epochs, seed, method, workers)
+    announce(workflow.run(molecules, request, out, options), out, started)
 
 
 def announce(metrics: dict, folder: Path, started: float) -> None:

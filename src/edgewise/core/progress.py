@@ -3,6 +3,8 @@
 import io
 import sys
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -11,9 +13,23 @@ SECONDS_BETWEEN_LINES = 10.0
 
 Item = TypeVar("Item")
 
+_silent = ContextVar("silent", default=False)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For the parts of a job that shows its own progress."""
+    token = _silent.set(True)
+    try:
+        yield
+    finally:
+        _silent.reset(token)
+
 
 def progress(description: str, total: int) -> tqdm:
     """A bar that appears once a step proves slow. In a log it is a whole line now and then."""
+    if _silent.get():
+        return tqdm(disable=True)
     if sys.stderr.isatty():
         return tqdm(desc=description, total=total, delay=2, mininterval=0.2, unit="", dynamic_ncols=True)
     return tqdm(

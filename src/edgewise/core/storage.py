@@ -14,11 +14,12 @@ from edgewise.core.errors import StorageError
 from edgewise.core.files import atomic_file
 
 FORMAT_VERSION = 1
+RUN_FORMAT = 2  # of a run's predictor and metrics
 
 
 def write(path: Path, kind: str, facts: dict[str, Any], tensors: dict[str, Tensor]) -> None:
     tensors = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    header = json.dumps({"format": FORMAT_VERSION, "kind": kind, "facts": facts})
+    header = json.dumps({"format": _version(kind), "kind": kind, "facts": facts})
     with atomic_file(path) as scratch:
         scratch.write_bytes(save(tensors, {"edgewise": header, "sha256": _checksum(header, tensors)}))
 
@@ -35,13 +36,17 @@ def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
         version = int(header["format"])
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise damaged from error
-    if version > FORMAT_VERSION:
+    if version > _version(header.get("kind")):
         raise StorageError(f"{path} has format {version}, from a later edgewise. Upgrade to open it.")
     if metadata.get("sha256") != _checksum(metadata["edgewise"], tensors):
         raise damaged
     if header["kind"] != kind:
         raise StorageError(f"{path} is a saved {header['kind']}, not a saved {kind}. Check the path.")
     return header["facts"], tensors
+
+
+def _version(kind: str) -> int:
+    return RUN_FORMAT if kind == "predictor" else FORMAT_VERSION
 
 
 def _checksum(header: str, tensors: dict[str, Tensor]) -> str:

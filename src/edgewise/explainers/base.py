@@ -130,12 +130,16 @@ class Explainer(ABC):
         return
 
 
+def check_scores(batch: Instances, scores: Tensor) -> None:
+    if scores.shape != batch.covered.shape or not scores.isfinite().all():
+        raise ModelError("The explainer did not give every edge a finite score. Check the features for NaN.")
+
+
 def split(
     batch: Instances, scores: Tensor, bits: Mapping[str, Tensor], figures: Mapping[str, Tensor]
 ) -> list[Explanation]:
     """`bits` have a column for each covered edge, and `figures` a value for each instance."""
-    if scores.shape != batch.covered.shape or not scores.isfinite().all():
-        raise ModelError("The explainer did not give every edge a finite score. Check the features for NaN.")
+    check_scores(batch, scores)
     counts, listed = batch.edge_counts.tolist(), {name: values.tolist() for name, values in figures.items()}
     tensors = {
         "edge_index": batch.node_ids[batch.edge_index],

@@ -37,6 +37,7 @@ def train_predictor(
     schedule: Schedule,
     *,
     freeze_encoder: bool = False,
+    loss: Loss | None = None,
     validation_loss: Loss | None = None,
     description: str = "Training the predictor",
 ) -> History:
@@ -44,7 +45,7 @@ def train_predictor(
     encoder, head, readout = target.model, target.head, target.readout
     assert isinstance(head, nn.Module) and isinstance(readout, str)
     source, labels = WholeGraphs(graphs, target.device), labels.to(target.device, torch.float32)
-    loss = task_loss(target.task, labels[training])
+    loss = loss or task_loss(target.task, labels[training])
     frozen = None
     if freeze_encoder:
         frozen = Target(encoder, readout=readout).predict(graphs).to(target.device)
