@@ -1,5 +1,7 @@
 """BA-2motifs (Luo et al. 2020): a random tree with a house or a five-cycle attached, which is the label."""
 
+import logging
+
 import numpy as np
 import torch
 from torch_geometric.data import Data
@@ -12,10 +14,13 @@ GRAPHS, TREE_NODES, MOTIF_NODES, FEATURES = 1_000, 20, 5, 10
 CYCLE = [(0, 1), (1, 2), (2, 3), (3, 4), (4, 0)]
 MOTIFS = (CYCLE, [*CYCLE, (1, 4)])
 
+log = logging.getLogger(__name__)
+
 
 def load_ba2motifs() -> list[Data]:
     """The authors' graphs if the data folder has them. Their public form is a pickle, so else new ones."""
     if (path := repacked_file(NAME, SHA256)) is None:
+        log.warning(f"EDGEWISE_DATA has no {NAME}, so BA-2motifs is generated anew by its authors' rule.")
         return generate_ba2motifs(GRAPHS, seed=0)
     with np.load(path) as arrays:
         edges = torch.from_numpy(arrays["edge_index"]).long().split(np.diff(arrays["edge_ptr"]).tolist(), 1)

@@ -53,14 +53,15 @@ def run_experiment(
         raise InputError(f"{name} takes no --explainer. These do: {others}.")
     experiment = import_module(f"edgewise.experiments.{entry.module}")
     versions = {package: version(package) for package in PACKAGES}
+    sizes = asdict(SCALES[scale]) if entry.in_study else scale
     journal = Journal(
-        work or folder / "unfinished", {"scale": scale, "data": bool(data_folder()), **versions}
+        work or folder / "unfinished", {"scale": sizes, "data": bool(data_folder()), **versions}
     )
     guests = {guest.__name__: guest for guest in map(find_explainer, explainers)}
     with atomic_folder(folder) as scratch:
         if entry.in_study:
             results = experiment.run(Study(SCALES[scale], journal, seeds, guests), *entry.arguments)
-            results |= {"scale": scale, "sizes": asdict(SCALES[scale])}
+            results |= {"scale": scale, "sizes": sizes}
         elif entry.of_language:
             results = experiment.run(Job(scale, journal, seeds, data, encoder, show))
             results |= {"scale": scale, "encoder": encoder}

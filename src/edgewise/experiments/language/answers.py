@@ -65,12 +65,15 @@ def run(job: Job) -> dict[str, Any]:
     files = find_splits(job.data, ("train", "dev")) if job.data else two_wiki_files()
     if not job.data:
         made = generate_questions(scale.generated * 11 // 10, SEED)
-        corpora[GENERATED] = job.reading([]), made[: scale.generated], made[scale.generated :]
+        corpora[GENERATED] = job.reading([], asdict(scale)), made[: scale.generated], made[scale.generated :]
     if files:
         paths = [files["train"], files["dev"]]
         training, test = (read_questions(path)[: scale.read] for path in paths)
-        corpora[job.data.resolve().name if job.data else TWO_WIKI] = job.reading(paths), training, test
-    shown = [_shown(job, test) for *_, test in corpora.values()]
+        name = job.data.resolve().name if job.data else TWO_WIKI
+        corpora[name] = job.reading(paths, asdict(scale)), training, test
+    # The last corpus is real text if any is, so its model is the likeliest to know a user's words.
+    *earlier, (*_, last) = corpora.values()
+    shown = [*([] for _ in earlier), _shown(job, last)]
     found = [_study(name, *own, drawn) for (name, own), drawn in zip(corpora.items(), shown, strict=True)]
     joined = {key: [entry for own in found for entry in own[key]] for key in found[0]}
     return joined | {"sizes": asdict(scale)}

@@ -39,10 +39,10 @@ class Job:
     encoder: str | None = None
     show: Sequence[str] = ()
 
-    def reading(self, files: Iterable[Path]) -> "Job":
-        """Steps that were finished on other data, or other word vectors, are not taken up."""
+    def reading(self, files: Iterable[Path], settings: dict[str, Any]) -> "Job":
+        """Steps that were finished on other data, settings or word vectors are not taken up."""
         digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
-        conditions = {**self.journal.conditions, "files": digests, "encoder": self.encoder}
+        conditions = {**self.journal.conditions, "files": digests, "encoder": self.encoder, **settings}
         return replace(self, journal=Journal(self.journal.folder, conditions))
 
     def shown(self, default: Sequence[Item], read: Callable[[Path], Sequence[Item]]) -> list[Item]:
@@ -73,7 +73,8 @@ def fit_model(
     def loss(rows: Tensor) -> dict[str, Tensor]:
         """Large graphs go in chunks, which the backward pass runs again, so that one is in memory at once."""
         *earlier, last = (rows[places] for places in source.split(rows))
-        parts = [recomputed(losses, own, use_reentrant=False) for own in earlier]
+        # Dropout is drawn alike the second time only on the device that the argument is on.
+        parts = [recomputed(losses, own.to(target.device), use_reentrant=False) for own in earlier]
         return {"loss": torch.cat([*parts, losses(last)]).mean()}
 
     work = partial(

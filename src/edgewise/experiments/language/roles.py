@@ -73,7 +73,8 @@ def run(job: Job) -> dict[str, Any]:
     shown = job.shown(sentences[2], read_sentences)
     if not all(sentence.roles for sentence in shown):
         raise InputError("--show names a sentence that has no predicate. Choose another.")
-    job, lexicon = job.reading(files.values()), Lexicon(sentences[0], [*sentences[1], *sentences[2], *shown])
+    job = job.reading(files.values(), asdict(scale) | MASKING)
+    lexicon = Lexicon(sentences[0], [*sentences[1], *sentences[2], *shown])
     training, dev, test = map(_draw, map(examples_of, sentences), scale.predicates)
     graphs = [list(map(lexicon.graph, part)) for part in (training, dev, test)]
     usual = [own for own in examples_of(sentences[2]) if len(own.sentence.words) in SHOWN_WORDS] or test

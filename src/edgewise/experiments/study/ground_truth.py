@@ -1,6 +1,7 @@
 """Table 3: agreement with the known motifs of Mutagenicity or BA-2motifs, on a new GIN for each seed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from edgewise.core.numbers import seeded
 from edgewise.core.target import Target
 from edgewise.datasets.ba2motifs import load_ba2motifs
 from edgewise.datasets.mutagenicity import load_mutagenicity
+from edgewise.experiments.journal import Journal
 from edgewise.experiments.study.ground_truth_pages import BA, MUTAGENICITY, figure, table
 from edgewise.experiments.study.lineup import BASELINES, Lineup, Settings
 from edgewise.experiments.study.scales import Study
@@ -33,6 +35,10 @@ LOADERS: dict[str, Callable[[], list[Data]]] = {BA: load_ba2motifs, MUTAGENICITY
 def run(study: Study, data: str) -> dict[str, Any]:
     """The baselines are tuned on a model that is not scored. EGIB and ours keep their defaults."""
     graphs, runs, effects = LOADERS[data](), [], []
+    edges = sum(graph.num_edges for graph in graphs)  # tells the authors' graphs from generated ones
+    study = replace(
+        study, journal=Journal(study.journal.folder, {**study.journal.conditions, "edges": edges})
+    )
     mutagens = Sample.of([graph for graph in graphs if graph.y])
     tuner = Lineup(study, supervised_family(study, data, graphs, TUNING_SEED))
     chosen: dict[str, Settings] = {name: tuner.settings(name) for name in BASELINES} | {"EGIB": {}}

@@ -6,9 +6,11 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
+from torch_geometric.data import Data
+
 from edgewise.experiments.study.scales import Study
 from edgewise.experiments.study.scoring import HEADLINE, fidelity_curve
-from edgewise.experiments.study.tasks import Family, Task
+from edgewise.experiments.study.tasks import Family, Sample, Task
 from edgewise.explainers.base import Explainer
 from edgewise.explainers.edge_effects import EdgeEffects
 from edgewise.explainers.egib import EGIB
@@ -29,6 +31,18 @@ CANDIDATES: dict[str, tuple[Settings, ...]] = {
     "TAGE": ({}, {"size": 0.5}, {"estimator": "nce", "size": 0.5}),
     "EGIB": ({}, {"label": 1.0}, {"label": 1.0, "ratios": (0.3, 0.9)}),
 }
+
+
+def fit_guest(guest: Explainer, training: Sample) -> Explainer:
+    guest.fit(without_truth(training.graphs), nodes=training.nodes)
+    return guest
+
+
+def without_truth(graphs: list[Data]) -> list[Data]:
+    def bare(graph: Data) -> Data:
+        return Data(**{key: value for key, value in graph.items() if key != "edge_truth"})
+
+    return [bare(graph) if "edge_truth" in graph else graph for graph in graphs]
 
 
 @dataclass(frozen=True)
@@ -70,7 +84,7 @@ class Lineup:
         """By default with the chosen settings. `most` cuts pre-training to an epoch on so many instances."""
         target, train, seed, epochs = task.target, task.train, self.family.seed, self.study.scale.epochs
         if name in self.study.guests:
-            return self.study.guests[name](target, seed).fit(train.graphs, nodes=train.nodes)
+            return fit_guest(self.study.guests[name](target, seed), train)
         if name == "Search":
             return Search(self.ready("EdgeEffects", task))
         settings = self.settings(name) if settings is None else settings

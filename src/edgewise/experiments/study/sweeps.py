@@ -32,7 +32,7 @@ def run(study: Study) -> dict[str, Any]:
                 found = measure(lineup, task, method, OTHERS | {setting: value}, most)
                 runs.append(found | {"sweep": symbol, "value": value})
         runs += [measure(lineup, task, name, most=most) for name in CONTROLS]
-    return {"ratios": RATIOS, "settings": OTHERS, "runs": runs}
+    return {"ratios": RATIOS, "settings": OTHERS, "TAGE": lineup.settings("TAGE"), "runs": runs}
 
 
 def table(results: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from edgewise.experiments.study.curves import Runs, distinct, matching, plain, style
 from edgewise.experiments.study.families import ppi_family
-from edgewise.experiments.study.lineup import BASELINES, PRETRAINED, Lineup
+from edgewise.experiments.study.lineup import BASELINES, PRETRAINED, Lineup, fit_guest
 from edgewise.experiments.study.scales import Study
 from edgewise.experiments.study.tasks import Family
 from edgewise.explainers.base import Explainer
@@ -54,6 +54,8 @@ def _time(study: Study, family: Family, name: str) -> dict[str, Any]:
         task.target.predict(test.graphs, test.nodes)
         if transfers and name != "EGIB":
             explainer = timed("fit", first.with_target, task.target)
+        elif name in study.guests:
+            explainer = timed("fit", fit_guest, make(task.target), train)
         else:
             fit = partial(first.finetune, task.target) if transfers else make(task.target).fit
             explainer = timed("fit", fit, train.graphs, epochs, nodes=train.nodes, held_out=0)
