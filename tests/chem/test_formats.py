@@ -25,7 +25,12 @@ def workbook(folder, **sheets):
 
 
 def test_the_sheet_with_molecules_is_read_as_text(tmp_path):
-    assert read_table(workbook(tmp_path, notes=[["Measured in March"]], data=SHEET)).columns == COLUMNS
+    assert (
+        read_table(
+            workbook(tmp_path, notes=[["SMILES", "IC50"], ["N", "NO"], ["N", "IC50"]], data=SHEET)
+        ).columns
+        == COLUMNS
+    )
 
 
 def test_a_sheets_title_and_margins_are_skipped(tmp_path):
@@ -36,7 +41,11 @@ def test_a_sheets_title_and_margins_are_skipped(tmp_path):
 
 @pytest.mark.parametrize(
     ("sheets", "message"),
-    [({"old": SHEET, "new": SHEET}, "'old', 'new'"), ({}, "is empty"), ({"data": SHEET[1:]}, "no header")],
+    [
+        ({"old": SHEET, "new": [["Structure"], ["CCCO"]]}, "'old', 'new'"),
+        ({}, "is empty"),
+        ({"data": SHEET[1:]}, "no header"),
+    ],
 )
 def test_an_unclear_workbook_is_refused(tmp_path, sheets, message):
     with pytest.raises(InputError, match=message):
@@ -85,3 +94,19 @@ def test_a_broken_record_keeps_its_row_and_its_fields(tmp_path):
     table = read_table(tmp_path / "a.sdf")
     assert (table.columns["smiles"], table.columns["IC50"]) == (["", "[Cl-].[Na+]"], [">10", ""])
     assert "cannot read the molfile" in table.unread["smiles", 0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [("M  END", "A    1\nCF3\nM  END", "abbreviation"), ("$$$$\n", "", "several molfiles")],
+)
+def test_a_record_that_would_be_misread_is_refused(tmp_path, old, new, reason):
+    (tmp_path / "a.sdf").write_text(sdf(*RECORDS).replace(old, new, 1))
+    assert reason in read_table(tmp_path / "a.sdf").unread["smiles", 0]
+
+
+def test_no_field_is_lost_and_an_imine_is_as_its_smiles(tmp_path):
+    text = sdf(("NC(=N)c1ccccc1", {"IC50": "1", "again": "900"}), ("CC", {"ic50": ">1 and <10"}))
+    (tmp_path / "a.sdf").write_text(text.replace("again", "IC50"))
+    columns = read_table(tmp_path / "a.sdf").columns
+    assert (columns["smiles"], columns["IC50"]) == (["N=C(N)c1ccccc1", "CC"], ["1; 900", ">1 and <10"])

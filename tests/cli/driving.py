@@ -73,7 +73,7 @@ ASSAYS = [
 ]
 ASSAYS += [
     ASSAYS[2] | {"smiles": ASSAYS[2]["smiles"] + ".Cl", "assay active": "yes"},
-    ASSAYS[2] | {"smiles": "N#CC1CC1", "Set": ""},
+    ASSAYS[2] | {"smiles": "N#CC1CC1", "Set": "", "assay value": "failed"},
     ASSAYS[2] | {"smiles": MARKUP},
 ]
 

@@ -139,7 +139,7 @@ def test_switching_task_changes_the_summary_and_the_cards(page, several):
         page, "#cards"
     )
     assert "One class in validation and test." in words(page)
-    assert "fewer than two values to train on: assay dead." in words(page)
+    assert "fewer than two exact values to train on: assay dead." in words(page)
 
 
 def test_a_fragments_example_leads_to_its_card(page, several):
@@ -185,8 +185,8 @@ def test_the_page_says_plainly_what_is_wrong(browser, copy):
 
 
 def test_of_too_many_molecules_the_held_out_ones_are_kept(binary, copy, monkeypatch):
-    monkeypatch.setattr(pages, "MOST_MOLECULES", 10)
+    monkeypatch.setattr(pages, "MOST_MOLECULES", 20)
     succeed("report", copy)
     rows = {card["row"] for card in page_data(copy)["molecules"]}
-    assert len(rows) == 10 and rows > {row["row"] for row in binary.rows if row["split"] == "test"}
-    assert "holds 10 of the 39 molecules" in (copy / "report.html").read_text(encoding="utf-8")
+    assert len(rows) == 20 and rows > {row["row"] for row in binary.rows if row["split"] == "test"}
+    assert "holds 20 of the 39 molecules" in (copy / "report.html").read_text(encoding="utf-8")

@@ -1,5 +1,6 @@
 """Long tables: several processes, interruptions, and torchrun."""
 
+import os
 import subprocess
 import sys
 import time
@@ -8,8 +9,10 @@ import psutil
 import pytest
 from cli.driving import MIXED, SERIES, attempt, read_rows, refusal, snapshot, succeed, write_table
 
+from edgewise.chem import page as pages
 from edgewise.chem import rows, streaming
 from edgewise.chem.pretraining import load_pretrained
+from edgewise.chem.results import Results
 from edgewise.chem.tables import read_table
 
 CHUNK = 5
@@ -85,6 +88,15 @@ def test_a_fault_at_the_tables_end_is_found_before_any_work(binary, tmp_path, mo
     assert "unclosed quotation" in alone(binary, table, "out.csv").err and calls == []
 
 
+def test_a_pipe_is_read_like_a_file(binary, tmp_path):
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "w") as pipe:
+        pipe.write("id,smiles\n007,CCO\n")
+    with os.fdopen(reading):
+        alone(binary, f"/dev/fd/{reading}", "out.parquet")
+    assert [(row["id"], len(row["scores"])) for row in read_rows(tmp_path / "out.parquet")] == [("007", 2)]
+
+
 def test_columns_are_found_from_all_along_the_table(tmp_path):
     table = write_table(tmp_path / "t.csv", [{"smiles": "C", "id": number} for number in range(5_000)])
     sample, total = streaming._survey(table)
@@ -106,6 +118,12 @@ def test_killed_with_two_workers_it_resumes_to_the_file_that_one_writes(binary, 
     alone(binary, table, "whole.csv")
     assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
     assert all(own.status() == psutil.STATUS_ZOMBIE for own in psutil.wait_procs(alive, timeout=5)[1])
+
+
+def test_two_workers_write_the_report_that_one_does(copy):
+    for workers in (1, 2):
+        pages.write_report(Results(copy), copy / f"{workers}.html", workers)
+    assert (copy / "1.html").read_bytes() == (copy / "2.html").read_bytes()
 
 
 def torchrun(*arguments):

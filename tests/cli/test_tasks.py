@@ -103,7 +103,10 @@ def test_explain_and_evaluate_take_every_task(several, tmp_path):
         assert row == {
             name: value for name, value in saved.items() if not name.startswith(("label", "split"))
         }
-    table = write_table(tmp_path / "new.csv", ASSAYS[24:30], ["smiles", "assay value", "assay active", "Set"])
+    rows = [row | {"assay rare": ""} for row in ASSAYS[24:30]]
+    table = write_table(
+        tmp_path / "new.csv", rows, ["smiles", "assay value", "assay active", "assay rare", "Set"]
+    )
     succeed("evaluate", several.folder, table, "--out", tmp_path / "new.json")
     scores = [own["predictor"]["value"] for own in json.loads((tmp_path / "new.json").read_bytes())["tasks"]]
     assert scores == pytest.approx(

@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgewise.chem.columns import find_smiles
+from edgewise.chem.columns import find_smiles, warn_of_relations
 from edgewise.chem.compounds import Compound, read_compounds
 from edgewise.chem.exhibits import choose_exhibits, measure_exhibits
 from edgewise.chem.fingerprints import as_matrix, fingerprint
 from edgewise.chem.forest import forest_predictions
 from edgewise.chem.fragments import summarise_fragments
 from edgewise.chem.intake import without_refused
-from edgewise.chem.labels import read_like
+from edgewise.chem.labels import NothingToLearn, read_like
 from edgewise.chem.molecules import parse
 from edgewise.chem.predictor import Facts, Predictor
 from edgewise.chem.results import Results
@@ -109,9 +109,16 @@ def assess_table(
     usable, known = without_refused(table, list(columns.values()), errors), _trained_on(results)
     seen = {row for row in compounds if identity(table.columns[smiles][row]) in known}
     tasks: list[Metrics] = []
+    if any(not own.facts.classes for own in model.predictors):
+        warn_of_relations(table)
     for place, column in columns.items():
         (predictor, explainer), facts = pairs[place], model.predictors[place].facts
-        labels = read_like(usable, column, facts.task, facts.classes)
+        try:
+            labels = read_like(usable, column, facts.task, facts.classes)
+        except NothingToLearn:
+            if not tasks and place == max(columns):
+                raise
+            continue
         rows = sorted({row for row in compounds if not np.isnan(labels.values[row])} - set(labels.censored))
         own, values = [compounds[row] for row in rows], labels.values[rows]
         counts = {"test": len(rows), "unlabelled": len(compounds) - len(rows), "seen": len(seen & set(rows))}

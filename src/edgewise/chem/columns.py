@@ -1,13 +1,14 @@
 """Finding which columns of a table hold the molecules, and which identify them."""
 
 import re
+import warnings
 from collections.abc import Collection, Sequence
 
 from rdkit import Chem, rdBase
 
 from edgewise.chem.molecules import MOST_ATOMS, MOST_CHARACTERS
 from edgewise.chem.tables import Table
-from edgewise.core.errors import InputError
+from edgewise.core.errors import EdgewiseWarning, InputError
 
 _SAMPLE_SIZE = 100
 _LIMITS = {"<", ">", "<=", ">=", "<<", ">>", "≤", "≥"}
@@ -51,8 +52,9 @@ def find_ids(table: Table, names: Sequence[str] = (), exclude: Collection[str] =
 
 
 def find_labels(table: Table, names: Sequence[str], exclude: Collection[str]) -> list[str]:
-    """The columns asked for. A name with * that is no column's stands for all that match, but `exclude`."""
+    """The columns asked for. A name with * stands for all that match, except ids, SMILES and `exclude`."""
     found: list[str] = []
+    exclude = [*exclude, *find_ids(table), *(own for own in table.columns if "smiles" in own.casefold())]
     for name in names:
         pattern = re.compile(".*".join(map(re.escape, name.strip().split("*"))), re.IGNORECASE)
         matches = [column for column in table.columns if column not in exclude and pattern.fullmatch(column)]
@@ -61,10 +63,14 @@ def find_labels(table: Table, names: Sequence[str], exclude: Collection[str]) ->
     return list(dict.fromkeys(found))
 
 
-def find_relations(table: Table) -> list[str]:
-    """Columns of =, < and >, in which ChEMBL and others mark censored values."""
-    signs = {name: {cell.strip("'") for cell in set(cells)} for name, cells in table.columns.items()}
-    return [name for name, own in signs.items() if own & _LIMITS and own <= _LIMITS | {"", "=", "~"}]
+def warn_of_relations(table: Table) -> None:
+    """ChEMBL and others mark censored values in a column of =, < and >."""
+    for name, cells in table.columns.items():
+        if any(cell.strip("'") in _LIMITS for cell in set(cells)):
+            message = (
+                f"Column {name!r} marks limits, and is not read. Put its signs in the labels, as in >10."
+            )
+            warnings.warn(message, EdgewiseWarning, stacklevel=2)
 
 
 def _words(name: str) -> str:

@@ -3,12 +3,12 @@
 import logging
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgewise.chem.columns import find_ids, find_labels, find_relations, find_smiles
+from edgewise.chem.columns import find_ids, find_labels, find_smiles, warn_of_relations
 from edgewise.chem.compounds import Compound, read_compounds
 from edgewise.chem.labels import Labels, NothingToLearn, read_labels
 from edgewise.chem.splits import Keys, find_keys, read_parts, split_as_given, split_by_keys
@@ -59,6 +59,9 @@ def take_in(table: Table, request: Request, seed: int) -> Intake:
     read = list(dict.fromkeys([*others, *ids, *columns]))
     compounds, errors = read_compounds(table, smiles, read)
     usable = without_refused(table, [*columns, *([given] if given else [])], errors)
+    names = read_parts(usable, given) if given else None
+    if names:
+        usable = _emptied(usable, columns, {row for row, name in enumerate(names) if name is None})
     tasks = _read_tasks(usable, columns, request)
     log.info(f"SMILES column: {smiles}. Id columns: {', '.join(ids) or 'none'}. {_describe(tasks)}.")
 
@@ -66,11 +69,11 @@ def take_in(table: Table, request: Request, seed: int) -> Intake:
     if not any(compounds[row].graph.num_edges for row in labelled):
         raise InputError(f"Column {smiles!r} has no bonds to explain. Name another with --smiles.")
     keys = find_keys([table.columns[smiles][row] for row in labelled])
-    if given:
-        names = read_parts(usable, given)
-        split = split_as_given([names[row] for row in labelled], keys, seed)
+    classes = [own.values[labelled] for own in tasks if own.classes]
+    if names:
+        split = split_as_given([names[row] for row in labelled], keys, classes, seed)
     else:
-        split = split_by_keys(keys, [own.values[labelled] for own in tasks if own.classes], seed)
+        split = split_by_keys(keys, classes, seed)
     parts = {name: [labelled[place] for place in places] for name, places in split.parts.items()}
     sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in parts.items())
     log.info(
@@ -95,8 +98,12 @@ def without_refused(table: Table, columns: Sequence[str], errors: dict[int, str]
     """Empty the labels of rows with no molecule, so that a row of totals or units cannot change the task."""
     if len(errors) == len(table):
         raise InputError(f"No SMILES in {table.path} can be used. The first says: {errors[0]}")
+    return _emptied(table, columns, errors)
+
+
+def _emptied(table: Table, columns: Sequence[str], rows: Container[int]) -> Table:
     emptied = {
-        name: ["" if row in errors else cell for row, cell in enumerate(table.columns[name])]
+        name: ["" if row in rows else cell for row, cell in enumerate(table.columns[name])]
         for name in columns
     }
     return replace(table, columns=table.columns | emptied)
@@ -140,14 +147,13 @@ def _count(labels: Labels, smiles: list[str], keys: dict[int, Keys], parts: dict
 
 
 def _warn(table: Table, tasks: list[Labels], left_out: list[str], counts: list[dict[str, int]]) -> None:
-    messages = [f"Column {name!r} is left out: it has under two values to train on." for name in left_out]
+    messages = [
+        f"Column {name!r} is left out: it has under two exact values to train on." for name in left_out
+    ]
     if seen := max(own["seen"] for own in counts):
         messages.append(f"{seen:,} test rows have a molecule that training uses, which flatters the scores.")
     if any(not own.classes for own in tasks):
-        messages += [
-            f"Column {name!r} marks limits, and is not read. Put its signs in the label's cells, as in >10."
-            for name in find_relations(table)
-        ]
+        warn_of_relations(table)
     for message in messages:
         warnings.warn(message, EdgewiseWarning, stacklevel=3)
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import NoReturn
@@ -15,9 +16,23 @@ TASKS = ("binary", "multiclass", "regression")
 MAX_INFERRED_CLASSES = 10
 LARGEST = 1e15  # sums of squares must fit a 32-bit float
 
-_MISSING = {"", "na", "nan", "n/a", "n.a.", "#n/a", "<na>", "null", "\\n", "?"}
+_MISSING = {"", "na", "nan", "n/a", "n.a", "#n/a", "<na>", "null", "\\n", "?"}
 # These can be classes too: none, mild and severe; - and +.
-_PERHAPS_MISSING = {"none", "missing", "-", "--", "–", "—", "."}
+_PERHAPS_MISSING = {
+    "none",
+    "missing",
+    "-",
+    "--",
+    "–",
+    "—",
+    ".",
+    "nd",
+    "n.d",
+    "nt",
+    "n.t",
+    "not tested",
+    "not determined",
+}
 # Each pair is negative, then positive.
 _PAIRS = [
     tuple(pair.split("/"))
@@ -35,7 +50,7 @@ _Key = float | str  # What a cell means: 1 and 1.0 are one key, as are Active an
 
 
 class NothingToLearn(InputError):
-    """A column has fewer than two values."""
+    """A column has fewer than two values, or only limits."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +78,11 @@ def read_labels(table: Table, name: str, task: str | None = None, positive: str 
     if task == "regression" or not any(isinstance(key, str) for key in certain) or _known_pair(certain):
         column.drop(_PERHAPS_MISSING)
     names = column.names()
+    if task in (None, "regression") and all(isinstance(key, str) and _LIMIT.match(key) for key in names):
+        problem = (
+            f"has only limits ({_listed(names)}). If they are classes, set --task to binary or multiclass."
+        )
+        column.refuse(problem, NothingToLearn)
     if len(names) == 1:
         column.refuse(
             f"has the one value {_listed(names)}. There is nothing to learn: choose another --label.",
@@ -172,18 +192,21 @@ class _Column:
 
 def _key(cell: str) -> _Key:
     text = cell.strip().casefold().replace("−", "-")
-    # Adding zero turns -0.0 into 0.0.
-    return float(text.replace(",", ".")) + 0.0 if _NUMBER.fullmatch(text) else text
+    if _NUMBER.fullmatch(text):
+        return float(text.replace(",", ".")) + 0.0  # Adding zero turns -0.0 into 0.0.
+    return unicodedata.normalize("NFKC", text).removesuffix(".") or text
 
 
 def _infer_task(column: _Column, names: dict[_Key, str]) -> str:
     if any(isinstance(key, float) or _QUANTITY.match(key) for key in names):
         column.refuse_text(" If the values are classes, set --task to binary or multiclass.")
-    if len(names) == 2:
+    numbers, few = all(isinstance(key, float) for key in names), len(names) <= MAX_INFERRED_CLASSES
+    whole = numbers and all(float(key).is_integer() for key in names)
+    repeats = sum(cell in column.keys for cell in column.cells) > len(names)
+    if len(names) == 2 and (repeats or whole or not numbers):
         return "binary"
-    few = len(names) <= MAX_INFERRED_CLASSES
-    if all(isinstance(key, float) for key in names):
-        return "multiclass" if few and all(float(key).is_integer() for key in names) else "regression"
+    if numbers:
+        return "multiclass" if few and whole and repeats else "regression"
     if not few:
         column.refuse(
             f"has {len(names)} different words ({_listed(names)}). "

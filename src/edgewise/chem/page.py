@@ -40,9 +40,7 @@ def write_report(results: Results, path: Path, workers: int | None = None) -> No
         rows.column_names[2 : rows.column_names.index("error")],
         rows.filter(pc.field("error") == ""),
     )
-    cards = measure_cards(
-        results, _shown(usable, min(MOST_MOLECULES, MOST_CARDS // len(tasks))), ids, workers
-    )
+    cards = measure_cards(results, _shown(usable, tasks), ids, workers)
     data = {"molecules": cards, "tasks": [_for_the_script(task, rows) for task in tasks]}
     script = "\n".join(files(__package__).joinpath("templates", name).read_text("utf-8") for name in _SCRIPTS)
     render(
@@ -69,11 +67,13 @@ def write_report(results: Results, path: Path, workers: int | None = None) -> No
     )
 
 
-def _shown(rows: pa.Table, most: int) -> pa.Table:
-    """Of too many, the held-out rows and a sample of the rest."""
+def _shown(rows: pa.Table, tasks: list[dict[str, Any]]) -> pa.Table:
+    """Of too many, the held-out rows, the fragments' examples and a sample of the rest."""
+    fragments = [own for task in tasks for own in task.get("fragments", {}).get("fragments", [])]
+    examples = np.isin(rows["row"], [row for own in fragments for row in own["examples"]])
     held_out = np.array(rows["split"].to_pylist()) == "test"
-    order = np.lexsort([np.random.default_rng(0).random(len(rows)), ~held_out])
-    return rows.take(np.sort(order[:most]))
+    order = np.lexsort([np.random.default_rng(0).random(len(rows)), ~held_out, ~examples])
+    return rows.take(np.sort(order[: min(MOST_MOLECULES, MOST_CARDS // len(tasks))]))
 
 
 def _for_the_template(task: dict[str, Any]) -> dict[str, Any]:

@@ -96,7 +96,9 @@ def read_parts(table: Table, column: str) -> list[str | None]:
     return [_SPELLINGS.get(cell.casefold()) for cell in table.columns[column]]
 
 
-def split_as_given(names: Sequence[str | None], keys: Sequence[Keys], seed: int) -> Split:
+def split_as_given(
+    names: Sequence[str | None], keys: Sequence[Keys], classes: Sequence[np.ndarray], seed: int
+) -> Split:
     """If the user has no validation rows, a tenth of the training ones are taken, by scaffold."""
     parts = {part: [row for row, name in enumerate(names) if name == part] for part in PARTS}
     if len(parts["train"]) < FEWEST_MOLECULES or not parts["test"]:
@@ -105,7 +107,10 @@ def split_as_given(names: Sequence[str | None], keys: Sequence[Keys], seed: int)
             f"test. Mark at least {FEWEST_MOLECULES} and 1, or leave it out."
         )
     if not parts["validation"]:
-        places = split_by_keys([keys[row] for row in parts["train"]], [], seed).parts["validation"]
+        rows = parts["train"]
+        places = split_by_keys([keys[row] for row in rows], [own[rows] for own in classes], seed).parts[
+            "validation"
+        ]
         parts["validation"] = [parts["train"][place] for place in places]
         parts["train"] = np.delete(parts["train"], places).tolist()
     return Split("given", parts)

@@ -6,11 +6,12 @@ import logging
 import shutil
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -39,7 +40,7 @@ def explain_table(
     """Returns how many rows were written, and how many of them refused. Under torchrun, the first writes."""
     check_output(out)
     refuse_overwriting([out], [path, folder / ROWS])
-    with parallel.together():
+    with parallel.together(), _as_a_file(path) as path:
         tasks = len(Results(folder).explainers(Results(folder).model()))
         sample, total = _survey(path)
         smiles = find_smiles(sample, smiles)
@@ -87,6 +88,18 @@ class _Parts:
 
     def length(self, number: int) -> int:
         return min(self.size, self.rows - number * self.size)
+
+
+@contextmanager
+def _as_a_file(path: Path) -> Iterator[Path]:
+    """A pipe can be read only once."""
+    if not path.is_fifo():
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        with path.open("rb") as pipe, (copy := Path(folder, path.name)).open("wb") as file:
+            shutil.copyfileobj(pipe, file)
+        yield copy
 
 
 def _survey(path: Path) -> tuple[Table, int]:

@@ -62,7 +62,9 @@ def _judge_predictor(score: dict[str, Any], which: str, baseline: str) -> Verdic
 
 def _judge_explainer(score: dict[str, Any] | None, which: str) -> Verdict:
     if score is None:
-        return Verdict(False, "The explainer could not be tested.", "No molecule in the test has a bond.")
+        return Verdict(
+            False, "The explainer could not be tested.", "No labelled molecule in the test has a bond."
+        )
     enough = score["count"] >= FEWEST_FOR_A_VERDICT
     interval = "95% interval {} to {}, ".format(*map(_change, score["advantage_interval"])) if enough else ""
     detail = (

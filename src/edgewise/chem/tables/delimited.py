@@ -1,6 +1,7 @@
 """Text whose cells are separated by commas, tabs, semicolons or bars."""
 
 import csv
+import errno
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -21,7 +22,7 @@ from edgewise.chem.tables.text import (
     read_lines,
     skip_blanks,
 )
-from edgewise.core.errors import InputError
+from edgewise.core.errors import InputError, StorageError
 
 _SEPARATORS = "\t;|,"  # Ties go to the earlier one: commas also occur in names and decimals.
 _END = "edgewise: end of table"
@@ -61,7 +62,7 @@ def _layout(lines: list[str], separator: str) -> _Layout:
             rows.append(row)
             starts.append(reader.line_num)
     if not rows:
-        return _Layout(separator, Header([""], 0, True, False, False), [0, 1], (False, -1, 0))
+        return _Layout(separator, Header([""], 0, True, False), [0, 1], (False, -1, 0))
     header = Header.among(rows)
     agreeing = sum(len(row) == len(header.names) > 1 for row in rows)
     return _Layout(separator, header, starts, (header.named, agreeing, len(header.names)))
@@ -69,17 +70,7 @@ def _layout(lines: list[str], separator: str) -> _Layout:
 
 def _parse(path: Path, lines: Iterable[str], separator: str, width: int) -> Iterator[tuple]:
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        # A copy has one kind of line end, and no glob characters from the user's path.
-        copy, unpaired = Path(folder) / "table.csv", ""
-        with copy.open("w", encoding="utf-8", newline="") as file:
-            for line in lines:
-                if len(line.encode()) > _LONGEST_LINE:
-                    raise InputError(
-                        f"In {path}, {excerpt(line)} is longer than {_LONGEST_LINE:,} bytes. Shorten it."
-                    )
-                file.write(line)
-                unpaired = line if line.count('"') % 2 else unpaired
-            file.write(f"\n{_END}\n")
+        unpaired = _copy(path, lines, copy := Path(folder) / "table.csv")
         try:
             database.execute("SET enable_progress_bar = false")
             database.execute(
@@ -94,8 +85,32 @@ def _parse(path: Path, lines: Iterable[str], separator: str, width: int) -> Iter
                 yield record
         except duckdb.Error as error:
             raise InputError(_explain(path, str(error), separator, width)) from error
+        except RuntimeError as error:
+            raise (KeyboardInterrupt() if str(error) == "Query interrupted" else error) from None
     # DuckDB drops all that follows an unclosed quotation mark without a word, so the end is marked.
     raise InputError(f"In {path}, the row {excerpt(unpaired)} has an unclosed quotation. {_QUOTE_CURE}")
+
+
+def _copy(path: Path, lines: Iterable[str], copy: Path) -> str:
+    """The copy has one kind of line end, and a name that is no glob. Returns the last unpaired line."""
+    unpaired = ""
+    try:
+        with copy.open("w", encoding="utf-8", newline="") as file:
+            for line in lines:
+                if len(line.encode()) > _LONGEST_LINE:
+                    raise InputError(
+                        f"In {path}, {excerpt(line)} is longer than {_LONGEST_LINE:,} bytes. Shorten it."
+                    )
+                file.write(line)
+                unpaired = line if line.count('"') % 2 else unpaired
+            file.write(f"\n{_END}\n")
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            raise StorageError(
+                f"There is no room for {copy}. Free some, or set TMPDIR to another folder."
+            ) from error
+        raise
+    return unpaired
 
 
 def _refuse_folded_rows(path: Path, record: tuple, separator: str) -> None:

@@ -27,7 +27,7 @@ Records = Iterator[Sequence[str | InputError]]
 
 def read_lines(path: Path) -> Iterator[str]:
     opener, empty = gzip.open if path.suffix.lower() == ".gz" else open, True
-    not_text = f"{path} is not UTF-8 text. Save it as UTF-8 ('CSV UTF-8' in Excel)."
+    not_text = f"{path} is not UTF-8 text. Save it as UTF-8 (from Excel, as 'CSV UTF-8')."
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
             for line in file:
@@ -51,7 +51,6 @@ class Header:
     row: int
     missing: bool  # that row is data
     named: bool  # it calls a column SMILES
-    molecular: bool  # some column is spelled like SMILES
 
     @classmethod
     def among(cls, rows: list[list[str]]) -> "Header":
@@ -68,7 +67,7 @@ class Header:
         names = rows[at]
         alone = len(names) == 1 and bool(SMILES.fullmatch(names[0].partition(" ")[0]))
         missing = not named[at] and (molecular[at] or alone or any(map(_NUMBER.fullmatch, names)))
-        return cls(names, at, missing, named[at], any(molecular))
+        return cls(names, at, missing, named[at])
 
     def settle(self, path: Path, texts: list[str]) -> tuple[list[str], int]:
         """The names, and the row where the data begin. `texts` has each row as the user would know it."""
