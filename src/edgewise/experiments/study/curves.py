@@ -25,6 +25,9 @@ STYLES = {
     "EGIB": ("#c8372d", "-"),
     "EdgeEffects": ("#009e73", "-."),
     "Search": ("#005a3c", "-."),
+    "No invariance": ("#0072b2", "--"),
+    "Bernoulli, L1": ("#cc79a7", "--"),
+    "Bernoulli": ("#009e73", "--"),
 }
 
 
