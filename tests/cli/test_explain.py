@@ -78,10 +78,11 @@ def test_another_spelling_moves_the_scores_with_the_bonds(binary, tmp_path):
 def test_every_spelling_has_the_same_top_bonds_up_to_symmetry(binary, tmp_path, smiles):
     def marked(row):
         molecule = Chem.MolFromSmiles(row["smiles"])
-        turns = [(turn, turn) for turn in range(1, len(row["top_bonds"]) + 1)]
-        return Chem.CanonSmiles(
-            Chem.MolToSmiles(Chem.FragmentOnBonds(molecule, row["top_bonds"], dummyLabels=turns)), 0
-        )
+        Chem.RemoveStereochemistry(molecule)
+        for turn, bond in enumerate(map(molecule.GetBondWithIdx, row["top_bonds"])):
+            for atom in (bond.GetBeginAtom(), bond.GetEndAtom()):
+                atom.SetIsotope(atom.GetIsotope() + 2**turn)
+        return Chem.MolToSmiles(molecule)
 
     spellings = Chem.MolToRandomSmilesVect(Chem.MolFromSmiles(smiles), 20, randomSeed=1)
     table = write_table(tmp_path / "new.csv", [{"smiles": text} for text in spellings])

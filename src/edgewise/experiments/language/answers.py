@@ -54,7 +54,7 @@ class Scale:
 
 SCALES = {
     "quick": Scale(32, 3_000, 60, 3, 600, 5e-3, 12, 1),
-    "cpu": Scale(64, 10_000, None, 10, 2_500, 2e-3, None, 3),
+    "cpu": Scale(64, 10_000, None, 10, 2_500, 2e-3, 40, 2),
     "paper": Scale(512, 50_000, None, 50, 150_000, 2e-4, 150, 5),
 }
 
