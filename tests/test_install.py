@@ -13,10 +13,11 @@ import pytest
 ROOT = Path(__file__).parents[1]
 BRIEF_DEMO = """
 import sys
+from edgewise.chem import forest, fragments, page
 from edgewise.cli import main
 from edgewise.explainers import learned
 assert learned.__file__.startswith(sys.prefix)
-learned.MOST_EPOCHS = 1
+learned.MOST_EPOCHS, forest.TREES, fragments.MOST_MEASURED, page.MOST_MOLECULES = 1, 5, 50, 50
 sys.argv = ["edgewise", "demo", "--epochs", "1"]
 main()
 """

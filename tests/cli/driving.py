@@ -18,6 +18,7 @@ from unittest.mock import patch
 import pyarrow.parquet as pq
 import pytest
 
+from edgewise.chem import forest
 from edgewise.cli import main
 from edgewise.explainers import learned
 
@@ -104,6 +105,7 @@ def attempt(*arguments):
         patch.object(sys, "argv", ["edgewise", *map(str, arguments)]),
         patch.object(log, "handlers", []),
         patch.object(learned, "MOST_EPOCHS", 2),
+        patch.object(forest, "TREES", 20),
         warnings.catch_warnings(),
         redirect_stdout(out),
         redirect_stderr(err),

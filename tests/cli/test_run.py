@@ -185,7 +185,7 @@ def test_the_forest_is_scored_on_the_same_split(binary):
         bits = [morgan.GetCountFingerprintAsNumPy(Chem.MolFromSmiles(row["smiles"])) for row in rows]
         return bits, [row["label"] == "yes" for row in rows]
 
-    forest, (bits, labels) = RandomForestClassifier(300, random_state=0).fit(*part("train")), part("test")
+    forest, (bits, labels) = RandomForestClassifier(20, random_state=0).fit(*part("train")), part("test")
     expected = roc_auc_score(labels, forest.predict_proba(bits)[:, 1])
     assert metrics_of(binary)["forest"]["value"] == pytest.approx(expected)
     assert f"A random forest on fingerprints scores {expected:#.3g}" in binary.outcome.out

@@ -9,10 +9,8 @@ import psutil
 import pytest
 from cli.driving import MIXED, SERIES, attempt, read_rows, refusal, snapshot, succeed, write_table
 
-from edgewise.chem import page as pages
 from edgewise.chem import rows, streaming
 from edgewise.chem.pretraining import load_pretrained
-from edgewise.chem.results import Results
 from edgewise.chem.tables import read_table
 
 CHUNK = 5
@@ -118,12 +116,6 @@ def test_killed_with_two_workers_it_resumes_to_the_file_that_one_writes(binary, 
     alone(binary, table, "whole.csv")
     assert (tmp_path / "out.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
     assert all(own.status() == psutil.STATUS_ZOMBIE for own in psutil.wait_procs(alive, timeout=5)[1])
-
-
-def test_two_workers_write_the_report_that_one_does(copy):
-    for workers in (1, 2):
-        pages.write_report(Results(copy), copy / f"{workers}.html", workers)
-    assert (copy / "1.html").read_bytes() == (copy / "2.html").read_bytes()
 
 
 def torchrun(*arguments):

@@ -66,10 +66,9 @@ def is_independent(source: Source, sample: Tensor, runner: Runner) -> bool:
         return runner.output(copies, copies.without(copies.owners == 0))[1:]
 
     places = torch.cat([torch.zeros(_TRIES - 1, dtype=torch.long), torch.arange(len(sample))])
-    each = [source.take(index) for index in sample.split(1)]
-    at_once = max(2, _LARGEST_TRIAL // max(own.graph.edge_index.size(1) + 1 for own in each))
+    at_once = max(2, _LARGEST_TRIAL // (int(source.take(sample).edge_counts.max()) + 1))
     together = torch.cat(list(map(beside_a_bare_copy, places.split(at_once))))
-    singles = list(map(runner.output, each))
+    singles = [runner.output(source.take(index)) for index in sample.split(1)]
     if any(single.size(1) != together.size(1) for single in singles):
         raise ModelError(f"{runner.call.name} returns other columns for a batch than for one graph.")
     return agree(together, torch.cat(singles)[places])
